@@ -1,0 +1,1 @@
+"""Fast, tail-safe tensor ops, generated from a few lines of spec."""

@@ -1,0 +1,121 @@
+"""An op's parameters and outputs, as the checker finds them and generated code declares them.
+
+A `default` of None means that there is none or, if the parameter is `computed`, that it is an
+expression over sizes and other attributes, which the op's `derive` function evaluates.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from opgen.core.dtypes import DType
+from opgen.core.terms import Term, Variable
+
+BATCH = "..."
+"""The dimension that stands for any number of axes."""
+
+Number = bool | int | float | complex
+
+
+@dataclass(frozen=True)
+class Tensor:
+    """`x: T[B, ..., N]`."""
+
+    name: str
+    dtype: Term
+    dims: tuple[str, ...]
+    repeatable: tuple[str, ...] = ()
+    """The dimensions marked `?`."""
+    exact: bool = False
+    """Whether `...` is marked `!`."""
+    default: Number | None = None
+    computed: bool = False
+
+
+@dataclass(frozen=True)
+class Numeric:
+    """`k: int` (i64), `eps: float` (f32: a real that does not insist on f64), `value: T`."""
+
+    name: str
+    dtype: Term
+    length: int | None = None
+    """The length of a tuple such as `int[2]`."""
+    default: Number | tuple[Number, ...] | None = None
+    computed: bool = False
+
+
+@dataclass(frozen=True)
+class Switch:
+    """`causal: bool`, whose choices are (False, True), or `mode: "a" | "b"`."""
+
+    name: str
+    choices: tuple[bool, ...] | tuple[str, ...]
+    default: bool | str | None = None
+    computed: bool = False
+
+
+@dataclass(frozen=True)
+class Axis:
+    """`axis: axis` or, with `several`, `axis: axes`."""
+
+    name: str
+    several: bool = False
+    default: int | tuple[int, ...] | None = None
+    """Here None is `all`, unless the parameter is `required`."""
+    required: bool = False
+
+
+@dataclass(frozen=True)
+class Shape:
+    """`shape: shape`, which gives `...`."""
+
+    name: str
+    default: tuple[int, ...] | None = None
+
+
+@dataclass(frozen=True)
+class DTypeChoice:
+    """`dtype: dtype[T]`, which binds a variable."""
+
+    name: str
+    variable: Variable
+    default: DType | None = None
+
+
+Attribute = Numeric | Switch | Axis | Shape | DTypeChoice
+Parameter = Tensor | Attribute
+
+
+def is_required(parameter: Parameter) -> bool:
+    if isinstance(parameter, Axis):
+        return parameter.required
+    computed = isinstance(parameter, Tensor | Numeric | Switch) and parameter.computed
+    return parameter.default is None and not computed
+
+
+@dataclass(frozen=True)
+class Signature:
+    name: str
+    variables: tuple[Variable, ...]
+    parameters: tuple[Parameter, ...]
+    outputs: tuple[Tensor, ...]
+
+    @cached_property
+    def inputs(self) -> tuple[Tensor, ...]:
+        return tuple(p for p in self.parameters if isinstance(p, Tensor))
+
+    @cached_property
+    def attributes(self) -> tuple[Attribute, ...]:
+        return tuple(p for p in self.parameters if not isinstance(p, Tensor))
+
+    @cached_property
+    def axis(self) -> Axis | None:
+        """An op has at most one."""
+        return next((p for p in self.parameters if isinstance(p, Axis)), None)
+
+    @property
+    def takes_keepdims(self) -> bool:
+        return self.axis is not None and any(y.dims == (BATCH,) for y in self.outputs)
+
+    @property
+    def takes_device(self) -> bool:
+        return not self.inputs

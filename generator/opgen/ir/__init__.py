@@ -1,0 +1,1 @@
+"""The expression graph that every op is checked into."""

@@ -1,0 +1,1 @@
+"""The CPU target: its compiler and its launcher."""

@@ -1,0 +1,1 @@
+"""The CUDA target: its compiler and its launcher."""

@@ -1,0 +1,42 @@
+"""A call after its checks, reduced to what tiling depends on."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from opgen.core.dtypes import DType
+
+ALIGNMENT = 16
+"""Bytes in the widest access that needs an aligned address."""
+
+
+@dataclass(frozen=True)
+class Operand:
+    """An input or an output."""
+
+    dtype: DType
+    strides: Mapping[str, tuple[int, ...]] | None
+    """For each of its dimensions, the stride in elements along each of that dimension's axes.
+
+    A stride is 0 where the operand is repeated or the axis has size 1. An input that is a Python
+    number, or was left out, has no strides: it travels as a number and takes no memory.
+    """
+    aligned: bool = True
+    """Whether its first element is at a multiple of `ALIGNMENT`. Only CUDA tilings ask."""
+
+
+@dataclass(frozen=True)
+class Geometry:
+    dtypes: Mapping[str, DType]
+    """What each type variable is bound to."""
+    work: DType
+    axes: Mapping[str, tuple[int, ...]]
+    """The sizes of each dimension's axes, in row-major order.
+
+    Most dimensions have one. `...`, and a dimension that `axes` places, have any number.
+    """
+    operands: Mapping[str, Operand]
+    """The inputs and then the outputs, in the signature's order."""
+    scalars: Mapping[str, DType]
+    """The value types of the numbers that the op's `derive` passes to its kernels, in order."""
+    switches: Mapping[str, bool]
+    """The conditions that the kernels are specialised on."""

@@ -1,0 +1,1 @@
+"""Cuts a call into launches."""

@@ -1,0 +1,1 @@
+"""What the generated tests call, and the PTX emulator that they run CUDA kernels on."""

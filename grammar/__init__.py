@@ -1,0 +1,1 @@
+"""The grammar of `.opspec` files, as package data."""

@@ -1,0 +1,1 @@
+"""The specs of the standard ops, as package data."""
