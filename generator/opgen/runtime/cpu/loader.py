@@ -1,0 +1,29 @@
+"""Links object code into the running process, with llvmlite alone."""
+
+import itertools
+from functools import cache
+
+import llvmlite.binding as llvm
+
+from opgen.runtime.cpu import processor
+
+_serials = itertools.count()
+
+
+def load_object(code: bytes, symbol: str) -> int:
+    """The address of `symbol`, valid until the process ends.
+
+    Each object is a library of its own, so any number of them can define the same symbol. What
+    it leaves undefined comes from the process: the C library, libm and CPython.
+    """
+    builder = llvm.JITLibraryBuilder().add_object_img(code).add_current_process()
+    library = builder.export_symbol(symbol).link(_linker(), f"opgen.{next(_serials)}")
+    # Native threads may be running this code at any time, the interpreter's exit included.
+    library.detach()
+    return int(library[symbol])
+
+
+@cache
+def _linker() -> llvm.orcjit.LLJIT:
+    # JITLink keeps an object's sections together, as the small code model requires.
+    return llvm.create_lljit_compiler(processor.target_machine(), use_jit_link=True)
