@@ -7,7 +7,7 @@ from operator import or_
 from llvmlite import ir
 
 from opgen.runtime.lanes.context import builder, setting
-from opgen.runtime.lanes.vector import Vector
+from opgen.runtime.lanes.vector import Vector, select
 
 
 def any_lane(condition: Vector) -> Vector:
@@ -34,3 +34,15 @@ def loop(
     emit.branch(head)
     emit.position_at_end(after)
     return current
+
+
+def patched(usual: Vector, rare: Vector, repair: Callable[[], Vector]) -> Vector:
+    """`repair()` in the `rare` lanes and `usual` in the rest. It runs only if there are any."""
+    emit = builder()
+    needed, before = any_lane(rare), emit.block
+    with emit.if_then(needed.value, likely=False):
+        repaired, during = select(rare, repair(), usual), emit.block
+    result = emit.phi(usual.value.type)
+    result.add_incoming(usual.value, before)
+    result.add_incoming(repaired.value, during)
+    return Vector(result)

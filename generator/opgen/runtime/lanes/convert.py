@@ -51,7 +51,7 @@ def to_memory(x: Lanes, dtype: DType) -> tuple[ir.Value, ...]:
 def cast(x: Lanes, dtype: DType, rounds: bool = True) -> Lanes:
     """`x` as `dtype` would hold it. With `rounds` false, a real keeps its digits."""
     if not rounds and dtype.kind >= Kind.REAL:
-        return widen(x, promote(setting().work, dtype))
+        return widen(x, promote(setting().work, dtype, x.dtype))
     return from_memory(to_memory(x, dtype), dtype)
 
 

@@ -1,17 +1,41 @@
-"""The elementary functions of reals: the vector form where there is one, else the library's."""
+"""The elementary functions of reals: vector forms on the CPU, and libdevice's on CUDA."""
 
 from collections.abc import Callable
 
+from opgen.runtime.lanes import error_functions, exponentials, logarithms, trigonometry
 from opgen.runtime.lanes.context import setting
 from opgen.runtime.lanes.library import library
 from opgen.runtime.lanes.machine import sqrt
 from opgen.runtime.lanes.vector import Vector
 
-_VECTOR_FORMS: dict[str, Callable[..., Vector]] = {"rsqrt": lambda x: 1 / sqrt(x)}
+VECTOR_FORMS: dict[str, Callable[..., Vector]] = {
+    "rsqrt": lambda x: 1 / sqrt(x),
+    "exp": exponentials.exp,
+    "exp2": exponentials.exp2,
+    "expm1": exponentials.expm1,
+    "sinh": exponentials.sinh,
+    "cosh": exponentials.cosh,
+    "tanh": exponentials.tanh,
+    "log": logarithms.log,
+    "log2": logarithms.log2,
+    "log10": logarithms.log10,
+    "log1p": logarithms.log1p,
+    "asinh": logarithms.asinh,
+    "acosh": logarithms.acosh,
+    "atanh": logarithms.atanh,
+    "pow": logarithms.power,
+    "sin": trigonometry.sin,
+    "cos": trigonometry.cos,
+    "tan": trigonometry.tan,
+    "asin": trigonometry.asin,
+    "acos": trigonometry.acos,
+    "atan": trigonometry.atan,
+    "atan2": trigonometry.atan2,
+    "erf": error_functions.erf,
+    "erfc": error_functions.erfc,
+}
 
 
 def elementary(name: str, *operands: Vector) -> Vector:
     """The function that C calls `name`."""
-    if setting().cuda or name not in _VECTOR_FORMS:
-        return library(name, *operands)
-    return _VECTOR_FORMS[name](*operands)
+    return library(name, *operands) if setting().cuda else VECTOR_FORMS[name](*operands)

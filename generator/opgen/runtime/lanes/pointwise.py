@@ -10,7 +10,7 @@ from opgen.core.primitives import PRIMITIVES
 from opgen.runtime.lanes import analytic, complexes, integers, machine, reals
 from opgen.runtime.lanes.complexes import Complex
 from opgen.runtime.lanes.context import setting
-from opgen.runtime.lanes.elementary import elementary
+from opgen.runtime.lanes.elementary import VECTOR_FORMS, elementary
 from opgen.runtime.lanes.value import Lanes, Number, constant, from_vectors, widen
 from opgen.runtime.lanes.vector import Vector, select
 
@@ -69,7 +69,7 @@ _WHOLE: _Forms = {
 }
 
 _REAL: _Forms = {
-    **{name: partial(elementary, name) for name, entry in PRIMITIVES.items() if entry.costly},
+    **{name: partial(elementary, name) for name in VECTOR_FORMS},
     **_ORDERED,
     "floor_divide": lambda a, b: reals.floor_divmod(a, b)[0],
     "remainder": lambda a, b: reals.floor_divmod(a, b)[1],

@@ -1,0 +1,96 @@
+"""What the vector forms are built from: polynomials, tables, and the fields of a real."""
+
+from collections.abc import Mapping, Sequence
+from typing import TypeAlias
+
+from opgen.runtime.lanes.context import call, setting
+from opgen.runtime.lanes.machine import multiply_add
+from opgen.runtime.lanes.vector import F32, Operand, Vector, piecewise, select, shaped
+
+FRACTION_BITS = {32: 23, 64: 52}
+EXPONENT_BIAS = {32: 127, 64: 1023}
+
+Pieces: TypeAlias = tuple[float, int, Sequence[Sequence[float]]]
+"""An offset, a number of bits, and some tables of 32 numbers.
+
+So many leading bits of the fraction of `x + offset`, after the last of its exponent, pick the
+piece that `x` is in. Pieces thus widen with `x`.
+"""
+
+
+def horner(x: Vector, coefficients: Sequence[Operand]) -> Vector:
+    result = x.like(coefficients[-1])
+    for coefficient in reversed(coefficients[:-1]):
+        result = multiply_add(result, x, coefficient)
+    return result
+
+
+def polynomial(x: Vector, fits: Mapping[int, Sequence[float]]) -> Vector:
+    return horner(x, fits[x.width])
+
+
+def odd_polynomial(x: Vector, square: Vector, fits: Mapping[int, Sequence[float]]) -> Vector:
+    """`x + x³ P(x²)`. The sum with +0 costs nothing, and lets a zero keep its sign."""
+    return multiply_add(x, multiply_add(square, polynomial(square, fits), 0), x)
+
+
+def at_most(x: Vector, limit: float) -> Vector:
+    """One instruction on x86, and NaN stays NaN."""
+    return select(x > limit, limit, x)
+
+
+def at_least(x: Vector, limit: float) -> Vector:
+    return select(x < limit, limit, x)
+
+
+def sign_bit(x: Vector) -> Vector:
+    return x.bits() & -(1 << x.width - 1)
+
+
+def flipped(x: Vector, sign: Vector) -> Vector:
+    """`x`, negated where the highest bit of `sign` is set."""
+    return (x.bits() ^ sign_bit(sign)).as_real()
+
+
+def rounded_product(x: Vector, factor: float, steps: int = 1) -> tuple[Vector, Vector]:
+    """`x * factor` to the nearest `1 / steps`, and a word whose low bits count those steps."""
+    shifter = 1.5 * 2 ** FRACTION_BITS[x.width] / steps
+    shifted = multiply_add(x, factor, shifter)
+    return shifted - shifter, shifted.bits()
+
+
+def power_of_two(exponent: Vector) -> Vector:
+    """A normal real, from an integer of which only the low bits are read."""
+    return (exponent + EXPONENT_BIAS[exponent.width] << FRACTION_BITS[exponent.width]).as_real()
+
+
+def exact_square(x: Vector) -> tuple[Vector, Vector]:
+    """`x * x`, and what its rounding lost."""
+    square = x * x
+    if setting().fuses:
+        return square, multiply_add(x, x, -square)
+    head = (x.bits() & -(2 << FRACTION_BITS[x.width] // 2)).as_real()
+    return square, (head * head - square) + (x - head) * (x + head)
+
+
+def has_tables(x: Vector) -> bool:
+    """Whether a look-up among 32 reals like `x` is one instruction."""
+    return setting().avx512 and x.width == 32
+
+
+def look_up(table: Sequence[float], index: Vector) -> Vector:
+    """The entries that the low five bits of `index` name."""
+    register = shaped(F32, 16)
+    low, high = register(list(table[:16])), register(list(table[16:]))
+
+    def emit(lanes: Vector) -> Vector:
+        return Vector(call("llvm.x86.avx512.vpermi2var.ps.512", register, [low, lanes.value, high]))
+
+    return piecewise(emit, 16, index)
+
+
+def piece_at(x: Vector, pieces: Pieces) -> list[Vector]:
+    """Each table's entry for the piece that `x` is in."""
+    offset, bits, tables = pieces
+    index = (x + offset).bits() >> FRACTION_BITS[32] - bits
+    return [look_up(table, index) for table in tables]

@@ -1,0 +1,201 @@
+"""Fits the polynomials of the CPU's vector math, and writes them as `lanes/coefficients.py`."""
+
+import textwrap
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import mpmath as mp
+import numpy as np
+
+TARGET = Path(__file__).parents[1] / "generator/opgen/runtime/lanes/coefficients.py"
+PRECISION = {32: 24, 64: 53}
+NODES = 120
+PIECES = 32
+
+Function = Callable[[mp.mpf], mp.mpf]
+
+
+def rounded(x: mp.mpf, bits: int, mode: str = "n") -> float:
+    return float(mp.fadd(x, 0, prec=bits, rounding=mode))
+
+
+def fit(
+    function: Function, weight: Function, low: float, high: float, terms: int, width: int
+) -> list[float]:
+    """The coefficients, from the constant up, with the least greatest weighted error.
+
+    Each is rounded in turn, and the later ones make up for what that loses.
+    """
+    middle, radius = (mp.mpf(low) + high) / 2, (mp.mpf(high) - low) / 2
+    nodes = [middle + radius * mp.cospi(mp.mpf(2 * i + 1) / (2 * NODES)) for i in range(NODES)]
+    weights = [weight(x) for x in nodes]
+    rows = zip(nodes, weights, strict=True)
+    basis = mp.matrix([[w * x**power for power in reversed(range(terms))] for x, w in rows])
+    wanted = mp.matrix([w * function(x) for x, w in zip(nodes, weights, strict=True)])
+    q, r = mp.qr(basis, mode="skinny")
+    solution = q.T * wanted
+    solution += mp.matrix(level(q, wanted - q * solution))
+    found = [0.0] * terms
+    for row in reversed(range(terms)):
+        rest = solution[row] - mp.fsum(r[row, k] * found[k] for k in range(row + 1, terms))
+        found[row] = rounded(rest / r[row, row], PRECISION[width])
+    return found[::-1]
+
+
+def level(q: mp.matrix, residual: mp.matrix) -> list[float]:
+    """Lawson's iteration: the step from the least-squares solution to the minimax one."""
+    basis, error = np.array(q.tolist(), float), np.array(residual.tolist(), float).ravel()
+    emphasis = np.ones(NODES)
+    for _ in range(200):
+        root = np.sqrt(emphasis / emphasis.max())
+        step = np.linalg.lstsq(basis * root[:, None], error * root)[0]
+        emphasis = root**2 * np.abs(error - basis @ step)
+    return step.tolist()
+
+
+def remainder_of(function: Function, leading: Function, factor: Function) -> tuple[Function, ...]:
+    """What `P` and its weight are, for `function = leading + factor * P` in relative error."""
+    return lambda x: (function(x) - leading(x)) / factor(x), lambda x: abs(factor(x) / function(x))
+
+
+def odd(function: Function, slope: float = 1) -> tuple[Function, ...]:
+    """The same for `function(x) = slope * x + x * z * P(z)`, where `z = x * x`."""
+    return remainder_of(lambda z: function(mp.sqrt(z)) / mp.sqrt(z), lambda z: slope, lambda z: z)
+
+
+def erfcx(x: mp.mpf) -> mp.mpf:
+    return mp.erfc(x) * mp.exp(x * x)
+
+
+def erfc_tail() -> tuple[Function, ...]:
+    def ratio(u: mp.mpf) -> mp.mpf:
+        a = 3 * (0.5 + u) / (0.5 - u)
+        return erfcx(a) * (1 + 2 * a)
+
+    return remainder_of(ratio, lambda u: 1, lambda u: u + 0.5)
+
+
+def polynomials() -> Iterator[tuple[str, str, dict[int, list[float]]]]:
+    def both(
+        pair: tuple[Function, ...], low: float, high: float | tuple[float, float], *terms: int
+    ) -> dict[int, list[float]]:
+        highs = high if isinstance(high, tuple) else (high, high)
+        cases = zip(PRECISION, highs, terms, strict=True)
+        return {width: fit(*pair, low, end, count, width) for width, end, count in cases}
+
+    expm1 = remainder_of(mp.expm1, lambda r: r, lambda r: r * r)
+    cos = remainder_of(lambda z: mp.cos(mp.sqrt(z)), lambda z: 1, lambda z: z)
+    erf = remainder_of(lambda z: mp.erf(mp.sqrt(z)) / mp.sqrt(z), lambda z: 1, lambda z: 1)
+    erf_tail = (lambda d: mp.log(mp.erfc(d + 1)), lambda d: mp.erfc(d + 1))
+    log = odd(lambda s: 2 * mp.atanh(s), 2)
+    # A large argument's quadrant comes from a rounded product, so its rest can pass pi / 4.
+    quadrant = (0.795**2, 0.7855**2)
+    yield "EXPM1", "e^r = 1 + r + r^2 P(r)", both(expm1, -0.3467, 0.3467, 5, 10)
+    yield "SINH", "sinh x = x + x^3 P(x^2)", both(odd(mp.sinh), 0, 1, 3, 7)
+    yield "LOG", "log((1 + s) / (1 - s)) = 2 s + s^3 P(s^2)", both(log, 0, 0.0295, 3, 7)
+    yield "SIN", "sin r = r + r^3 P(r^2)", both(odd(mp.sin), 0, quadrant, 3, 6)
+    yield "COS", "cos r = 1 + r^2 P(r^2)", both(cos, 0, quadrant, 4, 7)
+    yield "ASIN", "asin x = x + x^3 P(x^2)", both(odd(mp.asin), 0, 0.25, 5, 12)
+    yield "ATAN", "atan x = x + x^3 P(x^2)", both(odd(mp.atan), 0, 1, 8, 20)
+    yield "ERF", "erf x = x + x P(x^2)", both(erf, 0, 1, 7, 12)
+    yield "ERF_TAIL", "erfc x = e^P(x - 1)", both(erf_tail, 0, (3, 5), 7, 18)
+    yield (
+        "ERFC",
+        "(1 + 2 x) e^(x^2) erfc x = 1 + t P(t - 1/2), where t = x / (x + 3)",
+        both(erfc_tail(), -0.5, (0.275, 0.402), 9, 22),
+    )
+
+
+def intervals(offset: float, bits: int) -> Iterator[tuple[int, float, float]]:
+    """The slot and the ends of each run of x in which `x + offset` has the same leading bits."""
+    first = int(np.float32(offset).view(np.int32)) >> 23 - bits
+    for key in range(first, first + PIECES):
+        ends = np.array([key, key + 1], np.int32) << 23 - bits
+        yield key % PIECES, *(ends.view(np.float32) - offset).tolist()
+
+
+def table(
+    piece: Callable[[float, float], list[float]], offset: float, bits: int
+) -> tuple[float, int, list[tuple[float, ...]]]:
+    slots = {slot: piece(low, high) for slot, low, high in intervals(offset, bits)}
+    return offset, bits, list(zip(*(slots[slot] for slot in range(PIECES)), strict=True))
+
+
+def saturating(function: Function) -> Callable[[float, float], list[float]]:
+    """Quartics for an odd function that tends to 1."""
+
+    def piece(low: float, high: float) -> list[float]:
+        if low == 0:
+            slope = rounded(mp.diff(function, 0), 24)
+            rest = remainder_of(function, lambda x: slope * x, lambda x: x * x)
+            return [0, slope, *fit(*rest, low, high, 3, 32)]
+        if 1 - function(low) < 2**-24:
+            return [1, 0, 0, 0, 0]
+        return fit(function, lambda x: 1, low, high, 5, 32)
+
+    return piece
+
+
+def erfcx_piece(low: float, high: float) -> list[float]:
+    """A centre, and then a quartic in the distance from it."""
+    centre = 0 if low == 0 else (low + high) / 2
+    shifted = (lambda d: erfcx(centre + d), lambda d: 1 / erfcx(centre + d))
+    return [centre, *fit(*shifted, low - centre, high - centre, 5, 32)]
+
+
+def parts(x: mp.mpf, *bits: int) -> list[float]:
+    """Positive numbers with so many bits each, whose sum is nearly `x`."""
+    found: list[float] = []
+    for count in bits:
+        found.append(rounded(x - mp.fsum(found), count, "d"))
+    return found
+
+
+def definitions() -> Iterator[tuple[str, str, object]]:
+    yield from polynomials()
+    short = "in two parts, of which the first times an exponent is exact"
+    for name, x in (("LN2", mp.log(2)), ("LOG10_2", mp.log10(2))):
+        yield name, f"{mp.nstr(x, 5)} {short}", {32: parts(x, 11, 24), 64: parts(x, 32, 53)}
+    quarter = mp.pi / 2
+    whole = {width: parts(quarter, bits, bits, bits) for width, bits in PRECISION.items()}
+    yield "HALF_PI", "pi / 2 in parts", whole
+    narrow = {32: parts(quarter, 11, 11, 11, 11, 24), 64: parts(quarter, 33, 33, 33, 53)}
+    yield "HALF_PI_SHORT", "pi / 2 in parts whose products with a small integer are exact", narrow
+
+    step = remainder_of(mp.exp, lambda r: 1, lambda r: r)
+    powers = [rounded(mp.mpf(2) ** (mp.mpf(k) / PIECES), 24) for k in range(PIECES)]
+    yield "EXP_STEPS", "2^(k / 32), in f32", powers
+    yield "EXP_STEP", "e^r = 1 + r P(r) within half a step", fit(*step, -0.01084, 0.01084, 2, 32)
+    yield "TANH_PIECES", "tanh x, in f32", table(saturating(mp.tanh), 0.625, 3)
+    yield "ERF_PIECES", "erf x, in f32", table(saturating(mp.erf), 1.5, 4)
+    yield "ERFCX_PIECES", "e^(x^2) erfc x, in f32, after the centres", table(erfcx_piece, 0.75, 3)
+
+
+def spell(value: object, width: int = 32, indent: str = "") -> str:
+    inner = indent + "    "
+    if isinstance(value, dict):
+        lines = [f"{inner}{key}: {spell(item, key, inner)}," for key, item in value.items()]
+        return "\n".join(["{", *lines, indent + "}"])
+    if not isinstance(value, list | tuple):
+        return str(value)
+    if isinstance(value[-1], list | tuple):
+        body = "\n".join(f"{inner}{spell(item, width, inner)}," for item in value)
+    else:
+        numbers = " ".join(f"{np.dtype(f'float{width}').type(item)!s}," for item in value)
+        body = textwrap.fill(numbers, 100, initial_indent=inner, subsequent_indent=inner)
+    return f"(\n{body}\n{indent})"
+
+
+def main() -> None:
+    mp.mp.prec = 256
+    header = (
+        '"""The numbers in the vector math. Written by scripts/fit_polynomials.py: do not edit.\n\n'
+        "A dict is keyed by the bits in a real. Coefficients run from the constant term up.\n"
+        '"""\n\n# fmt: off\n'
+    )
+    entries = [f"\n# {text}\n{name} = {spell(value)}\n" for name, text, value in definitions()]
+    TARGET.write_text(header + "".join(entries))
+
+
+if __name__ == "__main__":
+    main()
