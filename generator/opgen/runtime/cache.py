@@ -1,0 +1,111 @@
+"""The compile cache: compiled code on disk, addressed by all that it was made from."""
+
+import contextlib
+import hashlib
+import os
+import sys
+import threading
+from collections.abc import Callable, Sequence
+from functools import cache
+from pathlib import Path
+
+import opgen.core
+
+lock = threading.RLock()
+"""Held to compile or to load. A fork waits for it, so no child inherits LLVM in mid-step."""
+os.register_at_fork(before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release)
+
+_SOURCE_FOLDERS = (Path(opgen.core.__file__).parent, Path(__file__).parent)
+_LIBRARIES = ("llvmlite-", "numba-", "numba_cuda-", "numpy-", "nvidia_nvvm-")
+_CLOCK_TICK_NS = 10_000_000
+"""File times come from a clock that can lag by this much."""
+_SEAL_BYTES = hashlib.sha256().digest_size
+
+
+def fetch(recipe: Sequence[str], build: Callable[[], bytes]) -> bytes:
+    """What `build` returns, from the disk if it has run before with the same `recipe`.
+
+    The recipe need not mention opgen's own sources or the libraries that compile.
+    """
+    with lock:
+        environment, folder = _environment(), _private_folder()
+        if environment is None or folder is None:
+            return build()
+        entry = folder / hashlib.sha256(repr((environment, *recipe)).encode()).hexdigest()
+        code = _read(entry)
+        if code is None:
+            code = build()
+            # Building imports the compiler, perhaps from files newer than those in the address.
+            if _sources_are_as_imported():
+                _write(entry, code)
+        return code
+
+
+@cache
+def _environment() -> str | None:
+    """A digest of what every entry depends on, or None if the files no longer tell what runs."""
+    digest = hashlib.sha256(repr((sys.version, _library_versions(), _numba_settings())).encode())
+    for path in _sources():
+        digest.update(path.name.encode() + hashlib.sha256(path.read_bytes()).digest())
+    return digest.hexdigest() if _sources_are_as_imported() else None
+
+
+def _sources() -> list[Path]:
+    return sorted(path for folder in _SOURCE_FOLDERS for path in folder.rglob("*.py"))
+
+
+def _sources_are_as_imported() -> bool:
+    newest = max(path.stat().st_ctime_ns for path in _sources())
+    return newest < opgen.core.LOADED_AT_NS - _CLOCK_TICK_NS
+
+
+def _library_versions() -> list[str]:
+    """The names of the metadata folders: importing `importlib.metadata` costs more than a load."""
+    versions = []
+    for folder in sys.path:
+        with contextlib.suppress(OSError):
+            versions += sorted(name for name in os.listdir(folder) if name.startswith(_LIBRARIES))
+    return list(dict.fromkeys(versions))
+
+
+def _numba_settings() -> list[tuple[str, str]]:
+    return sorted(item for item in os.environ.items() if item[0].startswith("NUMBA_"))
+
+
+def _private_folder() -> Path | None:
+    """Entries are run as code, so a folder that someone else could write to is not used."""
+    root = os.environ.get("OPGEN_CACHE_DIR")
+    if not root:
+        import platformdirs
+
+        root = platformdirs.user_cache_dir("opgen")
+    folder = Path(root, f"kernels-{os.getuid()}")
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        status = folder.stat()
+    except OSError:
+        return None
+    return folder if status.st_uid == os.getuid() and not status.st_mode & 0o022 else None
+
+
+def _seal(entry: Path, code: bytes) -> bytes:
+    return hashlib.sha256(entry.name.encode() + code).digest()
+
+
+def _read(entry: Path) -> bytes | None:
+    try:
+        content = entry.read_bytes()
+    except OSError:
+        return None
+    seal, code = content[:_SEAL_BYTES], content[_SEAL_BYTES:]
+    return code if seal == _seal(entry, code) else None
+
+
+def _write(entry: Path, code: bytes) -> None:
+    draft = entry.with_suffix(f".{os.urandom(8).hex()}")
+    try:
+        draft.write_bytes(_seal(entry, code) + code)
+        draft.replace(entry)
+    except OSError:
+        with contextlib.suppress(OSError):
+            draft.unlink()

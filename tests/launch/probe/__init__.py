@@ -1,0 +1,27 @@
+"""Stands where a generated op would, with kernels that report how they were launched."""
+
+from opgen.runtime.tiling.record import Cut, Launch, Tiling
+
+
+def launch(kernel, blocks=1, words=(), size=1, threads=1, key="plain"):
+    outer = Cut(("N",), (size,), {}, 1, 1, size, 0)
+    return Launch(kernel, key, blocks, threads, blocks, 1, 0, outer, (), 1, tuple(words))
+
+
+def tiling(*launches):
+    return Tiling(launches, 0)
+
+
+def compile_kernel(function, key):
+    from numba import types
+
+    from opgen.runtime.cpu.toolchain import compile_object
+
+    return compile_object(function, types.void(types.int64, types.int64, types.int64), "kernel")
+
+
+def load(*launches):
+    from opgen.runtime.cpu import launcher
+
+    launcher._compile = compile_kernel
+    return launcher.load(__name__, tiling(*launches))
