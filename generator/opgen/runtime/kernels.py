@@ -11,6 +11,7 @@ from types import ModuleType
 from typing import Any, Literal
 
 from opgen.runtime import cache
+from opgen.runtime.cuda.requirements import import_extra
 from opgen.runtime.tiling.key import Key
 from opgen.runtime.tiling.record import Launch
 
@@ -26,6 +27,7 @@ class KernelModule:
 
     def __init__(self, package: ModuleSpec, target: Target) -> None:
         self.package = package
+        self._target = target
         self._name = f"{package.name}.{target}"
         self._path = Path(str(package.origin)).with_name(f"{target}.py")
         self._text = self._path.read_text(encoding="utf-8")
@@ -41,6 +43,8 @@ class KernelModule:
 
     @cached_property
     def _module(self) -> ModuleType:
+        if self._target == "cuda":
+            import_extra("numba_cuda")
         module = importlib.util.module_from_spec(
             ModuleSpec(self._name, None, origin=str(self._path))
         )

@@ -1,0 +1,24 @@
+"""What the CUDA target needs of the machine, and what to say when it is not there."""
+
+import importlib
+from types import ModuleType
+
+from opgen.core.errors import DeviceError
+
+COMPUTE_CAPABILITY = (9, 0)
+"""Kernels are PTX for this architecture, which the driver also compiles for any later one."""
+
+DRIVER_VERSION = (13, 0)
+"""The first CUDA release whose driver reads the PTX that the `cuda` extra writes."""
+
+DRIVER_ADVICE = "install an NVIDIA driver for CUDA {}.{} or later".format(*DRIVER_VERSION)
+
+
+def import_extra(name: str) -> ModuleType:
+    """Imports a module that comes with the `cuda` extra."""
+    try:
+        return importlib.import_module(name)
+    except ImportError as error:
+        raise DeviceError(
+            f"CUDA kernels need {name}, which cannot be imported: pip install 'opgen[cuda]'"
+        ) from error
