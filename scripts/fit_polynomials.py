@@ -64,7 +64,7 @@ def odd(function: Function, slope: float = 1) -> tuple[Function, ...]:
 
 
 def erfcx(x: mp.mpf) -> mp.mpf:
-    return mp.erfc(x) * mp.exp(x * x)
+    return mp.erfc(x) * mp.exp(mp.mpf(x) ** 2)
 
 
 def erfc_tail() -> tuple[Function, ...]:
@@ -88,11 +88,15 @@ def polynomials() -> Iterator[tuple[str, str, dict[int, list[float]]]]:
     erf = remainder_of(lambda z: mp.erf(mp.sqrt(z)) / mp.sqrt(z), lambda z: 1, lambda z: 1)
     erf_tail = (lambda d: mp.log(mp.erfc(d + 1)), lambda d: mp.erfc(d + 1))
     log = odd(lambda s: 2 * mp.atanh(s), 2)
+    fine_log = remainder_of(
+        lambda z: 2 * mp.atanh(mp.sqrt(z)) / mp.sqrt(z), lambda z: 2 + 2 * z / 3, lambda z: z * z
+    )
     # A large argument's quadrant comes from a rounded product, so its rest can pass pi / 4.
     quadrant = (0.795**2, 0.7855**2)
     yield "EXPM1", "e^r = 1 + r + r^2 P(r)", both(expm1, -0.3467, 0.3467, 5, 10)
     yield "SINH", "sinh x = x + x^3 P(x^2)", both(odd(mp.sinh), 0, 1, 3, 7)
     yield "LOG", "log((1 + s) / (1 - s)) = 2 s + s^3 P(s^2)", both(log, 0, 0.0295, 3, 7)
+    yield "FINE_LOG", "The same = 2 s + 2/3 s^3 + s^5 P(s^2)", both(fine_log, 0, 0.0295, 4, 8)
     yield "SIN", "sin r = r + r^3 P(r^2)", both(odd(mp.sin), 0, quadrant, 3, 6)
     yield "COS", "cos r = 1 + r^2 P(r^2)", both(cos, 0, quadrant, 4, 7)
     yield "ASIN", "asin x = x + x^3 P(x^2)", both(odd(mp.asin), 0, 0.25, 5, 12)
@@ -114,32 +118,23 @@ def intervals(offset: float, bits: int) -> Iterator[tuple[int, float, float]]:
         yield key % PIECES, *(ends.view(np.float32) - offset).tolist()
 
 
-def table(
-    piece: Callable[[float, float], list[float]], offset: float, bits: int
-) -> tuple[float, int, list[tuple[float, ...]]]:
-    slots = {slot: piece(low, high) for slot, low, high in intervals(offset, bits)}
+def table(function: Function, offset: float, bits: int) -> tuple[float, int, list[object]]:
+    slots = {slot: piece(function, low, high) for slot, low, high in intervals(offset, bits)}
     return offset, bits, list(zip(*(slots[slot] for slot in range(PIECES)), strict=True))
 
 
-def saturating(function: Function) -> Callable[[float, float], list[float]]:
-    """Quartics for an odd function that tends to 1."""
-
-    def piece(low: float, high: float) -> list[float]:
-        if low == 0:
-            slope = rounded(mp.diff(function, 0), 24)
-            rest = remainder_of(function, lambda x: slope * x, lambda x: x * x)
-            return [0, slope, *fit(*rest, low, high, 3, 32)]
-        if 1 - function(low) < 2**-24:
-            return [1, 0, 0, 0, 0]
-        return fit(function, lambda x: 1, low, high, 5, 32)
-
-    return piece
-
-
-def erfcx_piece(low: float, high: float) -> list[float]:
+def piece(function: Function, low: float, high: float) -> list[float]:
     """A centre, and then a quartic in the distance from it."""
-    centre = 0 if low == 0 else (low + high) / 2
-    shifted = (lambda d: erfcx(centre + d), lambda d: 1 / erfcx(centre + d))
+    if low == 0:
+        value, slope = function(0), rounded(mp.diff(function, 0), 24)
+        rest = remainder_of(function, lambda x: value + slope * x, lambda x: x * x)
+        return [0, float(value), slope, *fit(*rest, low, high, 3, 32)]
+    if 1 - function(low) < 2**-24:
+        return [low, 1, 0, 0, 0, 0]
+    # Near the middle, some point's value is very nearly an f32, which saves a rounding error.
+    centres = [(low + high) / 2 + (high - low) * k / 2048 for k in range(-32, 33)]
+    centre = min(centres, key=lambda x: abs(rounded(function(x), 24) - function(x)))
+    shifted = (lambda d: function(centre + d), lambda d: 1 / function(centre + d))
     return [centre, *fit(*shifted, low - centre, high - centre, 5, 32)]
 
 
@@ -156,9 +151,10 @@ def definitions() -> Iterator[tuple[str, str, object]]:
     short = "in two parts, of which the first times an exponent is exact"
     for name, x in (("LN2", mp.log(2)), ("LOG10_2", mp.log10(2))):
         yield name, f"{mp.nstr(x, 5)} {short}", {32: parts(x, 11, 24), 64: parts(x, 32, 53)}
-    quarter = mp.pi / 2
-    whole = {width: parts(quarter, bits, bits, bits) for width, bits in PRECISION.items()}
-    yield "HALF_PI", "pi / 2 in parts", whole
+    quarter, two_thirds = mp.pi / 2, mp.mpf(2) / 3
+    for name, x, count in (("TWO_THIRDS", two_thirds, 2), ("HALF_PI", quarter, 3)):
+        split = {width: parts(x, *[bits] * count) for width, bits in PRECISION.items()}
+        yield name, f"{mp.nstr(x, 5)} in parts", split
     narrow = {32: parts(quarter, 11, 11, 11, 11, 24), 64: parts(quarter, 33, 33, 33, 53)}
     yield "HALF_PI_SHORT", "pi / 2 in parts whose products with a small integer are exact", narrow
 
@@ -166,9 +162,10 @@ def definitions() -> Iterator[tuple[str, str, object]]:
     powers = [rounded(mp.mpf(2) ** (mp.mpf(k) / PIECES), 24) for k in range(PIECES)]
     yield "EXP_STEPS", "2^(k / 32), in f32", powers
     yield "EXP_STEP", "e^r = 1 + r P(r) within half a step", fit(*step, -0.01084, 0.01084, 2, 32)
-    yield "TANH_PIECES", "tanh x, in f32", table(saturating(mp.tanh), 0.625, 3)
-    yield "ERF_PIECES", "erf x, in f32", table(saturating(mp.erf), 1.5, 4)
-    yield "ERFCX_PIECES", "e^(x^2) erfc x, in f32, after the centres", table(erfcx_piece, 0.75, 3)
+    yield "FINE_EXP_STEP", "The same, more closely", fit(*step, -0.01084, 0.01084, 3, 32)
+    yield "TANH_PIECES", "tanh x, in f32", table(mp.tanh, 0.625, 3)
+    yield "ERF_PIECES", "erf x, in f32", table(mp.erf, 1.5, 4)
+    yield "ERFCX_PIECES", "e^(x^2) erfc x, in f32", table(erfcx, 0.75, 3)
 
 
 def spell(value: object, width: int = 32, indent: str = "") -> str:

@@ -19,11 +19,14 @@ def _nearly_overflows(exponent: Vector) -> Vector:
     return exponent > (88 if exponent.width == 32 else 709)
 
 
+def _mended(x: Vector, condition: Vector, limit: Vector) -> Vector:
+    """`x`, with `limit` for each NaN where `condition` holds, as C's special cases ask."""
+    return select(x.is_nan() & condition, limit, x)
+
+
 def _keeping_real_axis(z: Complex, result: Complex) -> Complex:
     """A real argument has a real result, also where an infinite factor would make it NaN."""
-    return Complex(
-        result.real, select(z.imag.equals(0) & result.imag.is_nan(), z.imag, result.imag)
-    )
+    return Complex(result.real, _mended(result.imag, z.imag.equals(0), z.imag))
 
 
 def exp(z: Complex) -> Complex:
@@ -56,8 +59,10 @@ def _hyperbolic(z: Complex, of_cos: str, of_sin: str) -> Complex:
     # There, both functions of x are twice their value at x / 2 times cosh(x / 2).
     rest = select(large, elementary("cosh", x) * 2, 1)
     unit = _unit(z.imag)
-    result = Complex(elementary(of_cos, x) * unit.real, elementary(of_sin, x) * unit.imag)
-    return _keeping_real_axis(z, result.scaled(rest))
+    along, across = elementary(of_cos, x), elementary(of_sin, x)
+    real = _mended(along * unit.real * rest, along.equals(0) | is_inf(x), along)
+    imag = _mended(across * unit.imag * rest, across.equals(0), across)
+    return _keeping_real_axis(z, Complex(real, imag))
 
 
 def sinh(z: Complex) -> Complex:
@@ -74,6 +79,7 @@ def tanh(z: Complex) -> Complex:
     odd, even = elementary("sinh", z.real), elementary("cosh", z.real)
     twist = unit.real * unit.imag
     near = Complex(odd * even, twist).over(multiply_add(odd, odd, unit.real * unit.real))
+    near = Complex(_mended(near.real, z.real.equals(0), z.real), near.imag)
     decay = elementary("exp", absolute(z.real) * -2)
     far = Complex(
         copysign(1, z.real), select(is_inf(z.real), copysign(0, twist), twist * 4 * decay)
@@ -98,8 +104,8 @@ def power(base: Complex, exponent: Complex) -> Complex:
     """Small whole powers are products, as in NumPy, so that `z ** 2` is `z * z`."""
     size = absolute(exponent.real)
     whole = exponent.imag.equals(0) & rint(size).equals(size) & (size <= _LARGEST_MULTIPLIED_POWER)
-    product = _multiplied(base, select(whole, size, 0).to(I32))
-    product = choose(exponent.real < 0, base.like(1) / product, product)
+    factor = choose(exponent.real < 0, base.like(1) / base, base)
+    product = _multiplied(factor, select(whole, size, 0).to(I32))
     result = choose(whole, product, exp(exponent * log(base)))
     of_zero = choose(exponent.real > 0, base.like(0), base.like(complex(math.nan, math.nan)))
     return choose(base.is_zero() & ~exponent.is_zero(), of_zero, result)

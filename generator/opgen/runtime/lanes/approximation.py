@@ -11,10 +11,10 @@ FRACTION_BITS = {32: 23, 64: 52}
 EXPONENT_BIAS = {32: 127, 64: 1023}
 
 Pieces: TypeAlias = tuple[float, int, Sequence[Sequence[float]]]
-"""An offset, a number of bits, and some tables of 32 numbers.
+"""An offset, a number of bits, and tables of the centres and the coefficients of 32 polynomials.
 
-So many leading bits of the fraction of `x + offset`, after the last of its exponent, pick the
-piece that `x` is in. Pieces thus widen with `x`.
+The piece that `x` is in comes from the exponent of `x + offset` and from so many bits of its
+fraction. Pieces thus widen with `x`.
 """
 
 
@@ -64,15 +64,6 @@ def power_of_two(exponent: Vector) -> Vector:
     return (exponent + EXPONENT_BIAS[exponent.width] << FRACTION_BITS[exponent.width]).as_real()
 
 
-def exact_square(x: Vector) -> tuple[Vector, Vector]:
-    """`x * x`, and what its rounding lost."""
-    square = x * x
-    if setting().fuses:
-        return square, multiply_add(x, x, -square)
-    head = (x.bits() & -(2 << FRACTION_BITS[x.width] // 2)).as_real()
-    return square, (head * head - square) + (x - head) * (x + head)
-
-
 def has_tables(x: Vector) -> bool:
     """Whether a look-up among 32 reals like `x` is one instruction."""
     return setting().avx512 and x.width == 32
@@ -89,8 +80,8 @@ def look_up(table: Sequence[float], index: Vector) -> Vector:
     return piecewise(emit, 16, index)
 
 
-def piece_at(x: Vector, pieces: Pieces) -> list[Vector]:
-    """Each table's entry for the piece that `x` is in."""
+def in_pieces(x: Vector, pieces: Pieces) -> Vector:
     offset, bits, tables = pieces
     index = (x + offset).bits() >> FRACTION_BITS[32] - bits
-    return [look_up(table, index) for table in tables]
+    centre, *coefficients = (look_up(table, index) for table in tables)
+    return horner(x - centre, coefficients)

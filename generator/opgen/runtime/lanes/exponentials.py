@@ -1,7 +1,7 @@
 """Vector forms of the exponential and hyperbolic functions."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from opgen.runtime.lanes import coefficients
 from opgen.runtime.lanes.approximation import (
@@ -11,15 +11,16 @@ from opgen.runtime.lanes.approximation import (
     flipped,
     has_tables,
     horner,
+    in_pieces,
     look_up,
     odd_polynomial,
-    piece_at,
     polynomial,
     power_of_two,
     rounded_product,
 )
 from opgen.runtime.lanes.context import setting
 from opgen.runtime.lanes.machine import absolute, avx512, multiply_add
+from opgen.runtime.lanes.twofold import Twofold, exact_product, ordered_sum
 from opgen.runtime.lanes.vector import Vector, select
 
 _LN2 = math.log(2)
@@ -38,47 +39,74 @@ def _rest(x: Vector, n: Vector) -> Vector:
     return multiply_add(n, -low, multiply_add(n, -high, x))
 
 
-def _raised(
-    x: Vector,
-    doublings: float,
-    rest: Callable[[Vector, Vector], Vector],
-    adjust: Callable[[Vector], Vector],
-) -> Vector:
-    """`adjust(e^r) 2^n`, where `n` is near `x * doublings` and `r` is `rest(x, n)`.
-
-    Lanes that vanish are masked out of the scaling, since many processors underflow slowly.
-    """
-    low, high = (limit[x.width] / _LN2 / doublings for limit in (_VANISHES, _OVERFLOWS))
-    vanishes = x < low
-    if has_tables(x):
-        # No clamp is needed: the quadratic is positive everywhere, and `scalef` overflows even a
-        # NaN if `n` is infinite. It also drops the fraction of `n`, which the table supplies.
-        n, word = rounded_product(x, doublings, len(coefficients.EXP_STEPS))
-        r, step = rest(x, n), look_up(coefficients.EXP_STEPS, word)
-        near_one = multiply_add(step * r, horner(r, coefficients.EXP_STEP), step)
-        return select(vanishes, 0, avx512("scalef", adjust(near_one), n))
-
-    x = select(vanishes, 0, at_most(x, high))
+def _scaled(x: Vector, doublings: float, near_one: Callable[[Vector, Vector], Vector]) -> Vector:
+    """`near_one(x, n) 2^n`, where `n` is the integer nearest to `x * doublings`."""
+    vanishes = _vanishes(x, doublings)
+    x = select(vanishes, 0, at_most(x, _OVERFLOWS[x.width] / _LN2 / doublings))
     n, word = rounded_product(x, doublings)
-    near_one = adjust(horner(rest(x, n), (1, 1, *coefficients.EXPM1[x.width])))
     if setting().avx512:
-        return select(vanishes, 0, avx512("scalef", near_one, n))
+        return select(vanishes, 0, avx512("scalef", near_one(x, n), n))
     # 2^n itself may be out of range, but its halves are not.
     half = word >> 1
-    return select(vanishes, 0, near_one * power_of_two(half) * power_of_two(word - half))
+    return select(vanishes, 0, near_one(x, n) * power_of_two(half) * power_of_two(word - half))
+
+
+def _vanishes(x: Vector, doublings: float) -> Vector:
+    """The lanes to keep out of the scaling, since many processors are slow to underflow."""
+    return x < _VANISHES[x.width] / _LN2 / doublings
+
+
+def _raised(
+    x: Vector,
+    doublings: float = 1 / _LN2,
+    rest: Callable[[Vector, Vector], Vector] = _rest,
+    multiply: Callable[[Vector], Vector] = lambda y: y,
+    within_step: Sequence[float] = coefficients.EXP_STEP,
+) -> Vector:
+    """`multiply(e^r) 2^n`, where `n` is near `x * doublings` and `r` is `rest(x, n)`."""
+    if not has_tables(x):
+        series = (1, 1, *coefficients.EXPM1[x.width])
+        return _scaled(x, doublings, lambda x, n: multiply(horner(rest(x, n), series)))
+    # The usual quadratic needs no clamp: it is positive everywhere, and `scalef` overflows even a
+    # NaN if `n` is infinite. It also drops the fraction of `n`, which the table makes up for.
+    n, word = rounded_product(x, doublings, len(coefficients.EXP_STEPS))
+    r, step = rest(x, n), look_up(coefficients.EXP_STEPS, word)
+    near_one = multiply_add(step * r, horner(r, within_step), step)
+    return select(_vanishes(x, doublings), 0, avx512("scalef", multiply(near_one), n))
 
 
 def exp(x: Vector) -> Vector:
-    return _raised(x, 1 / _LN2, _rest, lambda y: y)
+    return _raised(x)
 
 
 def exp2(x: Vector) -> Vector:
-    return _raised(x, 1, lambda x, n: (x - n) * _LN2, lambda y: y)
+    return _raised(x, 1, lambda x, n: (x - n) * _LN2)
 
 
-def decay(x: Vector, tail: Vector, multiply: Callable[[Vector], Vector]) -> Vector:
-    """`multiply(e^-(x + tail))`, where `multiply` acts before the result can be subnormal."""
-    return _raised(-x, 1 / _LN2, lambda x, n: _rest(x, n) - tail, multiply)
+def gaussian(x: Vector, multiply: Callable[[Vector], Vector]) -> Vector:
+    """`multiply(e^(-x²))` for a bounded `x`. `multiply` acts before the result can be subnormal."""
+    power = exact_product(-x, x)
+    return _raised(
+        power.high,
+        rest=lambda x, n: _rest(x, n) + power.low,
+        multiply=multiply,
+        within_step=coefficients.FINE_EXP_STEP,
+    )
+
+
+def fine_exp(power: Twofold) -> Vector:
+    """Within a unit in the last place, so that a result that can be exact is."""
+
+    def near_one(x: Vector, n: Vector) -> Vector:
+        high, low = coefficients.LN2[x.width]
+        in_range = absolute(power.high) < -_VANISHES[x.width]
+        tail = multiply_add(n, -low, select(in_range, power.low, 0))
+        r = ordered_sum(multiply_add(n, -high, x), tail)
+        head = ordered_sum(x.like(1), r.high)
+        curve = r.high * r.high * polynomial(r.high, coefficients.EXPM1)
+        return head.high + (multiply_add(r.low, head.high, head.low) + curve)
+
+    return _scaled(power.high, 1 / _LN2, near_one)
 
 
 def _scaled_expm1(x: Vector, exponent: int) -> Vector:
@@ -96,7 +124,7 @@ def expm1(x: Vector) -> Vector:
 
 
 def _half_exp(x: Vector) -> Vector:
-    return _raised(x, 1 / _LN2, _rest, lambda y: y * 0.5)
+    return _raised(x, multiply=lambda y: y * 0.5)
 
 
 def cosh(x: Vector) -> Vector:
@@ -114,6 +142,6 @@ def sinh(x: Vector) -> Vector:
 def tanh(x: Vector) -> Vector:
     size = at_most(absolute(x), _SATURATES[x.width])
     if has_tables(x):
-        return flipped(horner(size, piece_at(size, coefficients.TANH_PIECES)), x)
+        return flipped(in_pieces(size, coefficients.TANH_PIECES), x)
     grown = _scaled_expm1(size + size, 0)
     return flipped(grown / (grown + 2), x)

@@ -4,11 +4,14 @@ import math
 
 from opgen.runtime.lanes import coefficients
 from opgen.runtime.lanes.approximation import FRACTION_BITS, flipped, polynomial
-from opgen.runtime.lanes.exponentials import exp2
-from opgen.runtime.lanes.library import library
-from opgen.runtime.lanes.machine import absolute, is_inf, multiply_add, rint, sqrt
-from opgen.runtime.lanes.vector import F32, F64, I32, Vector, select
+from opgen.runtime.lanes.context import setting
+from opgen.runtime.lanes.exponentials import fine_exp
+from opgen.runtime.lanes.machine import absolute, avx512, is_inf, multiply_add, rint, sqrt
+from opgen.runtime.lanes.twofold import Twofold, ordered_sum
+from opgen.runtime.lanes.vector import I32, Vector, select
 
+_EDGES = 0x03530422
+"""For `fixupimm`: NaN from NaN or a negative number, -inf from 0, inf from inf, else no change."""
 _LEAST_NORMAL = {32: 2.0**-126, 64: 2.0**-1022}
 _SWAMPS_ONE = {32: 2.0**13, 64: 2.0**28}
 """From here on, x² + 1 and x² - 1 are x²."""
@@ -40,8 +43,10 @@ def _plus_multiple(y: Vector, n: Vector, parts: tuple[float, ...]) -> Vector:
 
 
 def _with_edges(x: Vector, logarithm: Vector) -> Vector:
-    edge = select(x.equals(0), -math.inf, select(x < 0, math.nan, x))
-    return select((x > 0) & (x < math.inf), logarithm, edge)
+    if setting().avx512:
+        return avx512("fixupimm", logarithm, x, x.bits().like(_EDGES), immediate=0, merges=True)
+    finite = select(x.equals(0), -math.inf, select(x < math.inf, logarithm, x))
+    return select(x < 0, math.nan, finite)
 
 
 def log(x: Vector) -> Vector:
@@ -94,12 +99,29 @@ def atanh(x: Vector) -> Vector:
     return flipped(_doubled_log1p((size + size) / (1 - size)) * 0.5, x)
 
 
+def _fine_log(x: Vector) -> Twofold:
+    """With the ten or so further bits that raising e to a multiple of it needs."""
+    n, f = _split(x)
+    divisor = ordered_sum(f.like(2), f)
+    inverse = 1 / divisor.high
+    rough = f * inverse
+    back = divisor.times(rough)
+    s = Twofold(rough, ((f - back.high) - back.low) * inverse)
+    square = s * s
+    lead, lead_low = coefficients.TWO_THIRDS[x.width]
+    series = ordered_sum(
+        x.like(lead),
+        multiply_add(square.high, polynomial(square.high, coefficients.FINE_LOG), lead_low),
+    )
+    high, low = coefficients.LN2[x.width]
+    fraction = Twofold(s.high * 2, s.low * 2).plus_smaller(s * square * series)
+    total = ordered_sum(n * high, n * low).plus_smaller(fraction)
+    return Twofold(_with_edges(x, total.high), total.low)
+
+
 def power(base: Vector, exponent: Vector) -> Vector:
-    """In f32, through f64: the logarithm needs more digits than the result has."""
-    if base.width == 64:
-        return library("pow", base, exponent)
     size = absolute(base)
-    raised = exp2(log2(size.to(F64)) * exponent.to(F64)).to(F32)
+    raised = fine_exp(_fine_log(size).times(exponent))
     whole, half = rint(exponent).equals(exponent), exponent * 0.5
     signed = select(whole & rint(half).differs(half), flipped(raised, base), raised)
     undefined = (base < 0) & ~is_inf(base) & ~whole

@@ -18,15 +18,21 @@ from opgen.runtime.lanes.vector import (
 _CURRENT_ROUNDING = I32(4)
 
 
-def avx512(name: str, *operands: Vector, immediate: int | None = None) -> Vector:
-    """An AVX-512 instruction that takes a mask and a rounding mode, on every register in turn."""
+def avx512(
+    name: str, *operands: Vector, immediate: int | None = None, merges: bool = False
+) -> Vector:
+    """An AVX-512 instruction that takes a mask and a rounding mode, on every register in turn.
+
+    One that `merges` into its first operand takes no other value for the lanes that are masked off.
+    """
 
     def emit(*registers: Vector) -> Vector:
         first = registers[0]
         suffix, everywhere = ("ps", I16(-1)) if first.width == 32 else ("pd", I8(-1))
         values = [register.value for register in registers]
         values += [] if immediate is None else [I32(immediate)]
-        values += [first.like(0).value, everywhere, _CURRENT_ROUNDING]
+        values += [] if merges else [first.like(0).value]
+        values += [everywhere, _CURRENT_ROUNDING]
         return Vector(call(f"llvm.x86.avx512.mask.{name}.{suffix}.512", first.value.type, values))
 
     return piecewise(emit, 512 // operands[0].width, *operands)

@@ -22,8 +22,9 @@ def _same(x: Vector | Complex) -> Vector | Complex:
 
 
 def _real_power(base: Vector, exponent: Vector) -> Vector:
-    # For a literal 2, LLVM folds the choice and drops the general case.
-    return select(exponent.equals(2), base * base, elementary("pow", base, exponent))
+    # For a literal 2 or 3, LLVM folds these choices and drops the general case.
+    square, general = base * base, elementary("pow", base, exponent)
+    return select(exponent.equals(2), square, select(exponent.equals(3), square * base, general))
 
 
 _EVERY_KIND: _Forms = {
