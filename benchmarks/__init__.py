@@ -1,0 +1,1 @@
+"""Times the standard ops beside their peers. Run `python -m benchmarks --help`."""

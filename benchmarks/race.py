@@ -1,0 +1,73 @@
+"""Times contenders in turns, each in a process of its own, so that no two share a thread pool."""
+
+import multiprocessing
+import os
+import statistics
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack
+from typing import Any
+
+from benchmarks.cases import Case
+from benchmarks.contenders import Contender
+
+_THREAD_SETTINGS = ("OPGEN", "OMP", "MKL", "OPENBLAS")
+_SETTLE_SECONDS = 0.03
+"""Long enough for the last contender's threads to stop spinning."""
+
+_current: tuple[Contender, Callable[[], Any]]
+"""In a contender's process, what it is timing."""
+
+
+def race(
+    contenders: Sequence[Contender],
+    cases: Iterable[Case],
+    threads: int,
+    rounds: int,
+    seconds: float,
+) -> Iterator[tuple[Case, dict[str, float]]]:
+    """For each case, each contender's seconds for a call: the median of its rounds."""
+    os.environ.update({f"{each}_NUM_THREADS": str(threads) for each in _THREAD_SETTINGS})
+    context = multiprocessing.get_context("spawn")
+    with ExitStack() as stack:
+        processes = {
+            each: stack.enter_context(ProcessPoolExecutor(1, context)) for each in contenders
+        }
+        for case in cases:
+            for contender, process in processes.items():
+                process.submit(_prepare, contender, case).result()
+            times: dict[str, list[float]] = {each.name: [] for each in contenders}
+            for _ in range(rounds):
+                for contender, process in processes.items():
+                    time.sleep(_SETTLE_SECONDS)
+                    times[contender.name].append(process.submit(_round, seconds).result())
+            yield case, {name: statistics.median(each) for name, each in times.items()}
+
+
+def _prepare(contender: Contender, case: Case) -> None:
+    global _current
+    call = contender.prepare(case)
+    result = call()
+    if contender.fetch:
+        case.check(contender.fetch(result))
+    _current = contender, call
+
+
+def _round(seconds: float) -> float:
+    """The first batches wake the threads and find how many calls fill the time."""
+    calls = 1
+    while (taken := _batch(calls)) < seconds / 4:
+        calls *= 2
+    calls = max(round(calls * seconds / taken), 1)
+    return _batch(calls) / calls
+
+
+def _batch(calls: int) -> float:
+    contender, call = _current
+    start = time.perf_counter()
+    for _ in range(calls):
+        call()
+    if contender.wait:
+        contender.wait()
+    return time.perf_counter() - start
