@@ -1,0 +1,33 @@
+# Each target sets up what it needs in .venv, so all of them work in a fresh clone.
+
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: test lint demo
+
+test: lint
+	$(BIN)/opgen build --check
+	$(BIN)/pytest -n 2
+
+lint: .venv/dev-installed
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+demo: .venv/installed
+	@scratch=$$(mktemp -d) && trap 'rm -rf "$$scratch"' EXIT && \
+	cat examples/demo/specs/*.opspec && echo && \
+	$(BIN)/opgen build examples/demo/specs -o "$$scratch/demo_ops" && \
+	PYTHONPATH="$$scratch" $(BIN)/python examples/demo/run.py
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet -e .
+	touch $@
+
+.venv/dev-installed: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet -e '.[dev]'
+	touch $@ .venv/installed

@@ -1,0 +1,5 @@
+"""The `opgen` command."""
+
+from opgen.cli.app import main
+
+__all__ = ["main"]

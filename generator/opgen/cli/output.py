@@ -1,0 +1,130 @@
+"""Brings the output folder in line with what was rendered, touching only generated files."""
+
+import fcntl
+import glob
+import os
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path, PurePosixPath
+
+from opgen.cli.errors import CommandError
+
+MARK_LINES = 3
+"""A generated file has the mark within this many lines of its start."""
+
+
+@dataclass(frozen=True)
+class Changes:
+    missing: Mapping[Path, bytes]
+    outdated: Mapping[Path, bytes]
+    leftover: tuple[Path, ...]
+
+    def __bool__(self) -> bool:
+        return bool(self.missing or self.outdated or self.leftover)
+
+
+def compare(out: Path, files: Mapping[str, str], mark: str) -> Changes:
+    """What `out` lacks. It is an error if something that was not generated is in the way."""
+    missing, outdated, foreign = {}, {}, set()
+    for name in sorted(files):
+        path, content = out / name, files[name].encode()
+        folders = [out / parent for parent in PurePosixPath(name).parents[:-1]]
+        if blocked := [folder for folder in folders if not _can_be_folder(folder)]:
+            foreign.add(blocked[-1])
+        elif not os.path.lexists(path):
+            missing[path] = content
+        elif not _is_generated(path, mark):
+            foreign.add(path)
+        elif path.read_bytes() != content:
+            outdated[path] = content
+    if foreign:
+        raise CommandError(
+            "opgen did not generate these, and will not overwrite them:"
+            + "".join(f"\n  {path}" for path in sorted(foreign)),
+            "move them away, or choose another folder with -o",
+        )
+    return Changes(missing, outdated, _leftovers(out, files, mark))
+
+
+def update(out: Path, files: Mapping[str, str], mark: str) -> Changes:
+    """Makes the changes that `compare` finds. Each file is at all times whole, old or new."""
+    out.mkdir(parents=True, exist_ok=True)
+    with _locked(out):
+        changes = compare(out, files, mark)
+        _write({**changes.missing, **changes.outdated}, _staging_folder(out))
+        for path in changes.leftover:
+            _forget_bytecode(path)
+            path.unlink()
+            for folder in (path.parent / "__pycache__", path.parent):
+                with suppress(OSError):  # it still holds something
+                    folder.rmdir()
+    return changes
+
+
+def _can_be_folder(path: Path) -> bool:
+    return not os.path.lexists(path) or (path.is_dir() and not path.is_symlink())
+
+
+def _is_generated(path: Path, mark: str) -> bool:
+    if path.is_symlink() or not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return any(mark.encode() in line for line in islice(file, MARK_LINES))
+
+
+def _leftovers(out: Path, files: Mapping[str, str], mark: str) -> tuple[Path, ...]:
+    """The mark alone is not enough, since a user's copy of a generated file has it too."""
+    names = {PurePosixPath(name).name for name in files}
+    return tuple(
+        path
+        for path in sorted(out.glob("_*/*"))
+        if path.relative_to(out).as_posix() not in files
+        and (path.name in names or path.name == f"test{path.parent.name}.py")
+        and not path.parent.is_symlink()
+        and _is_generated(path, mark)
+    )
+
+
+def _staging_folder(out: Path) -> Path:
+    """Beside `out`, so that a killed build leaves no draft in it, if files can move from there."""
+    out = out.resolve()
+    beside = os.access(out.parent, os.W_OK) and not out.is_mount()
+    return (out.parent if beside else out) / f".{out.name}.opgen-staging"
+
+
+def _write(contents: Mapping[Path, bytes], staging: Path) -> None:
+    """Drafts everything before it replaces anything, so a full disk changes nothing."""
+    shutil.rmtree(staging, ignore_errors=True)
+    if not contents:
+        return
+    # Deepest first: a package's index never names an op that is not there yet.
+    paths = sorted(contents, key=lambda path: -len(path.parts))
+    staging.mkdir()
+    try:
+        for number, path in enumerate(paths):
+            (staging / str(number)).write_bytes(contents[path])
+        for number, path in enumerate(paths):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            _forget_bytecode(path)
+            (staging / str(number)).replace(path)
+    finally:
+        shutil.rmtree(staging)
+
+
+def _forget_bytecode(source: Path) -> None:
+    """Python would keep using it for a new source of the same size, written in the same second."""
+    for path in source.parent.glob(f"__pycache__/{glob.escape(source.stem)}.*.pyc"):
+        path.unlink(missing_ok=True)
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
