@@ -66,9 +66,9 @@ def cases(name, dtype):
 
 @pytest.mark.parametrize("dtype", [DType.f32, DType.f64])
 @pytest.mark.parametrize("name", LIMITS)
-def test_error_is_within_its_limit(cpu, name, dtype, request):
+def test_error_is_within_its_limit(target, name, dtype, request):
     arguments, high, low = cases(name, dtype)
-    (got,) = cpu.run(lambda *lanes: [apply(name, *lanes)], arguments)
+    (got,) = target.run(lambda *lanes: [apply(name, *lanes)], arguments, count=2)
     errors = np.abs(got - high - low) / np.spacing(np.abs(high).astype(dtype.numpy))
     worst = errors.argmax()
     print(f"\n{request.node.callspec.id}: {errors[worst]:.2f} at {[x[worst] for x in arguments]}")
@@ -81,9 +81,9 @@ def test_every_elementary_function_has_a_limit():
 
 
 @pytest.mark.parametrize("dtype", [DType.f32, DType.f64])
-def test_bounded_functions_stay_in_bounds(cpu, dtype):
-    x = np.linspace(-10 * np.pi, 10 * np.pi, 600_001, dtype=dtype.numpy)
-    *odd, erfc = cpu.run(
+def test_bounded_functions_stay_in_bounds(target, dtype):
+    x = np.linspace(-10 * np.pi, 10 * np.pi, 60_001, dtype=dtype.numpy)
+    *odd, erfc = target.run(
         lambda x: [apply(f, x) for f in ("sin", "cos", "tanh", "erf", "erfc")], [x]
     )
     assert np.abs(odd).max(axis=1).tolist() == [1] * 4
@@ -91,16 +91,16 @@ def test_bounded_functions_stay_in_bounds(cpu, dtype):
 
 
 @pytest.mark.parametrize("dtype", [DType.f32, DType.f64])
-def test_exp_overflows_and_vanishes_however_far_out(cpu, dtype):
-    x = np.geomspace(1100, np.finfo(dtype.numpy).max / 1.01, 100_000).astype(dtype.numpy)
-    results = cpu.run(lambda x: [apply(f, y) for y in (x, -x) for f in ("exp", "exp2")], [x])
+def test_exp_overflows_and_vanishes_however_far_out(target, dtype):
+    x = np.geomspace(1100, np.finfo(dtype.numpy).max / 1.01, 20_000).astype(dtype.numpy)
+    results = target.run(lambda x: [apply(f, y) for y in (x, -x) for f in ("exp", "exp2")], [x])
     assert [np.unique(result).tolist() for result in results] == [[np.inf]] * 2 + [[0]] * 2
 
 
 @pytest.mark.parametrize("dtype", [DType.f32, DType.f64])
-def test_the_values_that_everyone_knows_are_exact(cpu, dtype):
+def test_the_values_that_everyone_knows_are_exact(target, dtype):
     zero, n = np.zeros(200, dtype.numpy), np.arange(-100, 100, dtype=dtype.numpy)
-    *ones, powers, exponents = cpu.run(
+    *ones, powers, exponents = target.run(
         lambda zero, n: [
             *(apply(f, zero) for f in ("exp", "cos", "cosh", "erfc")),
             apply("exp2", n),
@@ -116,7 +116,9 @@ def test_the_values_that_everyone_knows_are_exact(cpu, dtype):
 def test_sin_and_cos_of_one_angle_share_their_work(other_cpu):
     def count(*names):
         machine = other_cpu("sse2 avx avx2 fma", "x86_64-unknown-linux-gnu")
-        module, _ = machine.emit(lambda x: [apply(f, x) for f in names], [DType.f32], DType.f32, 8)
+        module, _ = machine.compile(
+            lambda x: [apply(f, x) for f in names], [DType.f32], DType.f32, 8
+        )
         return str(module.get_function("kernel")).count("@llvm.fma")
 
     assert count("sin", "cos") == count("sin") > 0

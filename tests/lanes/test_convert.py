@@ -43,47 +43,47 @@ def expected(values, dtype, work):
 
 
 @pytest.mark.parametrize("source", DType)
-@pytest.mark.parametrize("work, count", [(DType.f32, 8), (DType.f64, 1)])
-def test_casts_match_the_interpreter(cpu, source, work, count):
+@pytest.mark.parametrize("work, count", [(DType.f32, 4), (DType.f64, 1)])
+def test_casts_match_the_interpreter(target, source, work, count):
     values = samples(source)
-    results = cpu.run(lambda x: [cast(x, dtype) for dtype in DType], [values], work, count)
+    results = target.run(lambda x: [cast(x, dtype) for dtype in DType], [values], work, count)
     for dtype, got in zip(DType, results, strict=True):
         assert_identical(got, expected(values, dtype, work), dtype.name)
 
 
 @pytest.mark.parametrize("dtype", HALVES)
-def test_every_half_is_loaded_exactly(cpu, dtype):
-    (got,) = cpu.run(lambda x: [x], [every_value(dtype)])
+def test_every_half_is_loaded_exactly(target, dtype):
+    (got,) = target.run(lambda x: [x], [every_value(dtype)])
     assert_identical(got, expected(every_value(dtype), DType.f32, DType.f32))
 
 
 @pytest.mark.parametrize("source", [DType.f32, DType.f64])
 @pytest.mark.parametrize("dtype", HALVES)
-def test_halves_are_rounded_once_at_and_around_every_tie(cpu, source, dtype):
+def test_halves_are_rounded_once_at_and_around_every_tie(target, source, dtype):
     with np.errstate(all="ignore"):
         grid = every_value(dtype).astype(np.float64)
         ties = ((grid[:-1] + grid[1:]) / 2).astype(source.numpy)
         values = np.concatenate([np.nextafter(ties, -np.inf), ties, np.nextafter(ties, np.inf)])
-    (got,) = cpu.run(lambda x: [cast(x, dtype)], [values])
+    (got,) = target.run(lambda x: [cast(x, dtype)], [values])
     assert_identical(got, expected(values, dtype, DType.f32))
 
 
 @pytest.mark.parametrize("dtype", HALVES)
-def test_a_nan_with_any_payload_stays_nan(cpu, dtype):
+def test_a_nan_with_any_payload_stays_nan(target, dtype):
     nans = np.uint32([0x7F800001, 0x7FFFFFFF, 0xFF800001, 0xFFFFFFFF]).view(np.float32)
-    assert np.isnan(cpu.run(lambda x: [cast(x, dtype)], [nans])[0]).all()
+    assert np.isnan(target.run(lambda x: [cast(x, dtype)], [nans])[0]).all()
 
 
-def test_a_large_integer_is_rounded_once_to_bf16(cpu):
+def test_a_large_integer_is_rounded_once_to_bf16(target):
     tie = 2**60 + 2**52
     values = np.int64([tie - 1, tie, tie + 1, -tie - 1, 2**63 - 1, -(2**63)])
-    (got,) = cpu.run(lambda x: [cast(x, DType.bf16)], [values])
+    (got,) = target.run(lambda x: [cast(x, DType.bf16)], [values])
     up = 2.0**60 + 2.0**53
     np.testing.assert_array_equal(got, [2.0**60, 2.0**60, up, -up, 2.0**63, -(2.0**63)])
 
 
-def test_any_byte_but_zero_is_true(cpu):
-    (got,) = cpu.run(lambda x: [x], [np.uint8([0, 1, 2, 128, 255]).view(bool)])
+def test_any_byte_but_zero_is_true(target):
+    (got,) = target.run(lambda x: [x], [np.uint8([0, 1, 2, 128, 255]).view(bool)])
     assert got.view(np.uint8).tolist() == [0, 1, 1, 1, 1]
 
 
@@ -112,6 +112,6 @@ def test_no_conversion_calls_a_helper_on_aarch64(other_cpu):
 
 
 @pytest.mark.parametrize("count, suffix", [(1, ""), (2, "x2")])
-def test_cuda_converts_halves_in_hardware(ptx, count, suffix):
-    text = ptx(every_conversion, list(DType), count=count)
+def test_cuda_converts_halves_in_hardware(gpu, count, suffix):
+    text = gpu.assembly(every_conversion, list(DType), count=count)
     assert f"cvt.rn.f16{suffix}.f32" in text and f"cvt.rn.bf16{suffix}.f32" in text

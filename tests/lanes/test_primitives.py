@@ -85,15 +85,15 @@ def assert_same_reals(name, got, want):
 
 
 @pytest.mark.parametrize("dtype", VALUE_TYPES[:4])
-def test_primitives_have_the_tables_meaning(cpu, dtype):
+def test_primitives_have_the_tables_meaning(target, dtype):
     work = DType.f64 if is_double(dtype) else DType.f32
     arrays = operands(dtype)
-    results = cpu.run(every_primitive(dtype), arrays, work, count=4)
+    results = target.run(every_primitive(dtype), arrays, work, count=4)
     for entry, got in zip(accepting(dtype), results, strict=True):
         want = evaluate(entry, arguments_of(entry, *arrays), work)
         assert got.dtype == want.dtype, entry.name
         if entry.name == "fma" and dtype.kind is Kind.REAL:
-            want = fused(*arrays[1:], want) if "fma" in cpu.features else want
+            want = fused(*arrays[1:], want) if target.fuses else want
         if want.dtype.kind in "fc":
             assert_same_reals(entry.name, got.view(got.real.dtype), want.view(want.real.dtype))
         else:
@@ -101,9 +101,9 @@ def test_primitives_have_the_tables_meaning(cpu, dtype):
 
 
 @pytest.mark.parametrize("dtype", VALUE_TYPES[4:])
-def test_complex_primitives_have_the_tables_meaning(cpu, dtype):
+def test_complex_primitives_have_the_tables_meaning(target, dtype):
     arrays = operands(dtype)
-    results = cpu.run(every_primitive(dtype), arrays, real_of(dtype), count=2)
+    results = target.run(every_primitive(dtype), arrays, real_of(dtype), count=2)
     precise = [
         array.astype(np.complex128) if array.dtype.kind == "c" else array for array in arrays
     ]
@@ -124,7 +124,7 @@ def test_complex_primitives_have_the_tables_meaning(cpu, dtype):
 
 
 @pytest.mark.parametrize("dtype", VALUE_TYPES[4:])
-def test_complex_functions_reach_the_ends_of_the_range(cpu, dtype):
+def test_complex_functions_reach_the_ends_of_the_range(target, dtype):
     info = np.finfo(dtype.numpy)
     huge, tiny, edge = float(info.max) * 0.7, float(info.tiny), float(np.log(info.max)) + 0.3
     cases = {
@@ -135,18 +135,18 @@ def test_complex_functions_reach_the_ends_of_the_range(cpu, dtype):
         "tanh": ([huge + 1j, -edge + 1j], [1, -1]),
     }
     for name, (given, want) in cases.items():
-        (got,) = cpu.run(lambda z, name=name: [apply(name, z)], [np.array(given, dtype.numpy)])
+        (got,) = target.run(lambda z, name=name: [apply(name, z)], [np.array(given, dtype.numpy)])
         np.testing.assert_allclose(got, want, rtol=4 * info.eps, err_msg=name)
 
     z = np.array([edge + 0.785j], dtype.numpy)
     for name in ("exp", "cosh", "sinh"):
-        (got,) = cpu.run(lambda z, name=name: [apply(name, z)], [z])
+        (got,) = target.run(lambda z, name=name: [apply(name, z)], [z])
         want = getattr(np, name)(z.astype(np.clongdouble))
         np.testing.assert_allclose(got / want, 1, rtol=8 * info.eps, err_msg=name)
 
     top = np.array([huge + huge * 1j, tiny + tiny * 1j, 1 + 1j], dtype.numpy)
     bottom = np.array([huge - huge * 1j, tiny, 0], dtype.numpy)
-    (got,) = cpu.run(lambda a, b: [a / b], [top, bottom])
+    (got,) = target.run(lambda a, b: [a / b], [top, bottom])
     np.testing.assert_array_equal(got, [1j, 1 + 1j, complex(np.inf, np.inf)])
 
 
@@ -169,9 +169,9 @@ def test_a_branch_cut_follows_the_sign_of_zero(host):
 
 
 @pytest.mark.parametrize("dtype", [DType.f32, DType.f64])
-def test_negative_zero_is_the_lesser(cpu, dtype):
+def test_negative_zero_is_the_lesser(target, dtype):
     a, b = np.array([[0.0, -0.0], [-0.0, 0.0]], dtype.numpy)
-    low, high = cpu.run(lambda a, b: [apply("minimum", a, b), apply("maximum", a, b)], [a, b])
+    low, high = target.run(lambda a, b: [apply("minimum", a, b), apply("maximum", a, b)], [a, b])
     assert np.signbit(low).all() and not np.signbit(high).any()
 
 
@@ -185,11 +185,11 @@ def test_no_lane_depends_on_its_neighbours_or_on_the_count(host, dtype):
         np.testing.assert_array_equal(one[order], many, entry.name)
 
 
-def test_fma_rounds_once_and_nothing_else_is_fused(cpu):
+def test_fma_rounds_once_and_nothing_else_is_fused(target):
     a, c = np.float32([1 + 2**-12, np.inf, 3]), np.float32([-1 - 2**-11, -np.inf, 1])
-    fused, apart = cpu.run(lambda a, c: [apply("fma", a, a, c), a * a + c], [a, c])
+    fused, apart = target.run(lambda a, c: [apply("fma", a, a, c), a * a + c], [a, c])
     np.testing.assert_array_equal(apart, [0, np.nan, 10])
-    np.testing.assert_array_equal(fused, [2**-24 if "fma" in cpu.features else 0, np.nan, 10])
+    np.testing.assert_array_equal(fused, [2**-24 if target.fuses else 0, np.nan, 10])
 
 
 def test_fma_keeps_the_type_of_its_product(host):
@@ -206,10 +206,10 @@ def test_a_real_factor_leaves_an_infinite_part_to_itself(host):
     np.testing.assert_array_equal(results, [[complex(np.inf, 2)]] * 3)
 
 
-def test_a_power_that_can_be_exact_is(cpu):
+def test_a_power_that_can_be_exact_is(target):
     base, exponent = (grid.ravel() for grid in np.meshgrid(np.arange(-10, 11), np.arange(8)))
     for dtype in (np.float32, np.float64):
-        (got,) = cpu.run(lambda a, b: [a**b], [base.astype(dtype), exponent.astype(dtype)])
+        (got,) = target.run(lambda a, b: [a**b], [base.astype(dtype), exponent.astype(dtype)])
         np.testing.assert_array_equal(got, base**exponent)
 
 
@@ -227,21 +227,21 @@ def test_every_primitive_compiles_for_aarch64(other_cpu, dtype):
 
 @pytest.mark.parametrize("count", [1, 2])
 @pytest.mark.parametrize("dtype", VALUE_TYPES)
-def test_every_primitive_compiles_for_cuda_with_no_fusable_product(ptx, dtype, count):
-    text = ptx(every_primitive(dtype), [DType.bool, dtype, dtype, dtype], count=count)
+def test_every_primitive_compiles_for_cuda_with_no_fusable_product(gpu, dtype, count):
+    text = gpu.assembly(every_primitive(dtype), [DType.bool, dtype, dtype, dtype], count=count)
     assert "mul.rn.f" in text and "mul.f" not in text and ".extern" not in text
 
 
-def test_f32_on_cuda_uses_f64_only_to_reduce_huge_angles(ptx):
+def test_f32_on_cuda_uses_f64_only_to_reduce_huge_angles(gpu):
     def others(*lanes):
         entries = [e for e in accepting(DType.f32) if e.name not in ("sin", "cos", "tan")]
         return [apply(e.name, *arguments_of(e, *lanes)) * 0.1 for e in entries]
 
-    assert ".f64" not in ptx(others, [DType.bool, *[DType.f32] * 3])
+    assert ".f64" not in gpu.assembly(others, [DType.bool, *[DType.f32] * 3])
 
 
-def test_cuda_fuses_what_it_is_told_to(ptx):
-    fused = ptx(lambda a, b, c: [apply("fma", a, b, c)], [DType.f32] * 3)
-    apart = ptx(lambda a, b, c: [a * b + c], [DType.f32] * 3)
+def test_cuda_fuses_what_it_is_told_to(gpu):
+    fused = gpu.assembly(lambda a, b, c: [apply("fma", a, b, c)], [DType.f32] * 3)
+    apart = gpu.assembly(lambda a, b, c: [a * b + c], [DType.f32] * 3)
     assert "fma.rn.f32" in fused and "mul.rn.f32" not in fused
     assert "mul.rn.f32" in apart and "fma" not in apart

@@ -51,8 +51,10 @@ def test_a_host_number_is_read_in_the_precision_that_is_wanted(host, work, want)
     assert [result[0] for result in results] == want
 
 
-def test_an_f32_kernel_does_not_touch_a_numbers_double(ptx):
-    text = ptx(lambda *lanes: uses_of_a_number(*lanes)[:1], [DType.f64, DType.f32], count=1)
+def test_an_f32_kernel_does_not_touch_a_numbers_double(gpu):
+    text = gpu.assembly(
+        lambda *lanes: uses_of_a_number(*lanes)[:1], [DType.f64, DType.f32], count=1
+    )
     assert ".f64" not in text
 
 

@@ -16,7 +16,7 @@ class Setting:
     work: DType
     """The working precision, f32 or f64."""
     features: frozenset[str] = frozenset()
-    """The processor's features as LLVM names them, with those that they imply."""
+    """The processor's features as LLVM names them. One that is only implied is not used."""
 
     @property
     def avx512(self) -> bool:

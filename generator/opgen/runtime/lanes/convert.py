@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from llvmlite import ir
 
-from opgen.core.dtypes import DType, Kind, limits, promote
+from opgen.core.dtypes import DType, Kind, limits, promote, real_of
 from opgen.runtime.lanes import halves
 from opgen.runtime.lanes.context import setting
 from opgen.runtime.lanes.machine import absolute
@@ -42,7 +42,7 @@ def to_memory(x: Lanes, dtype: DType) -> tuple[ir.Value, ...]:
     elif dtype in _TO_HALF:
         stored = _TO_HALF[dtype](_round_to_odd(first))
     elif dtype.kind < x.dtype.kind:
-        return to_memory(Lanes(DType.f32, x.parts[:1], x.doubles[:1]), dtype)
+        return to_memory(Lanes(real_of(x.dtype), x.parts[:1], x.doubles[:1]), dtype)
     else:
         return widen(x, dtype).parts
     return (stored.value,)

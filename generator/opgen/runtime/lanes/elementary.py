@@ -1,4 +1,4 @@
-"""The elementary functions of reals: vector forms on the CPU, and libdevice's on CUDA."""
+"""The elementary functions of reals: vector forms on the CPU, and mostly libdevice's on CUDA."""
 
 from collections.abc import Callable
 
@@ -35,7 +35,12 @@ VECTOR_FORMS: dict[str, Callable[..., Vector]] = {
     "erfc": error_functions.erfc,
 }
 
+_ALSO_ON_CUDA = ("pow", "log2")
+"""libdevice's miss results that could be exact, such as 8 ** 7 and log2(2 ** -96)."""
+
 
 def elementary(name: str, *operands: Vector) -> Vector:
     """The function that C calls `name`."""
-    return library(name, *operands) if setting().cuda else VECTOR_FORMS[name](*operands)
+    if setting().cuda and name not in _ALSO_ON_CUDA:
+        return library(name, *operands)
+    return VECTOR_FORMS[name](*operands)
