@@ -58,6 +58,7 @@ class Seat(IntEnum):
     BLOCKS = 5
     TEAM = 6
     """How many seats take part in the launch."""
+    CALLER_CORE = 7
     POOL = 8
     NUMBER = 9
     BELL = 10

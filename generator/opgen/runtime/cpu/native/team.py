@@ -5,6 +5,8 @@ its worker, or by any thread that has run out of blocks. So the caller waits onl
 that are inside the launch, and a worker reads a launch only while the caller waits for it.
 """
 
+import sys
+
 from numba import types
 
 from opgen.runtime.cpu.native.layout import Pool, Seat
@@ -26,6 +28,9 @@ IDLE, OFFERED, RUNNING = range(3)
 
 SPINS_BEFORE_SLEEP = 4096
 SPINS_BEFORE_YIELD = 1024
+"""A spin takes some 10 to 50 ns, depending on the processor."""
+
+KNOWS_CORES = sys.platform == "linux"
 
 allocate_lock = c_function("PyThread_allocate_lock", types.int64, 0)
 acquire_lock = c_function("PyThread_acquire_lock", types.int32, 2)
@@ -33,6 +38,7 @@ release_lock = c_function("PyThread_release_lock", types.void, 1)
 free_lock = c_function("PyThread_free_lock", types.void, 1)
 start_thread = c_function("PyThread_start_new_thread", types.int64, 2)
 yield_core = c_function("sched_yield", types.int32, 0)
+current_core = c_function("sched_getcpu", types.int32, 0)
 
 
 @inlined
@@ -68,6 +74,7 @@ def run_blocks(pool: int, kernel: int, cells: int, words: int, blocks: int) -> N
         return
     if blocks > team:
         write(pool, Pool.NEXT_BLOCK, team)
+    core = current_core() if KNOWS_CORES else 0
     # Last seat first, so that a worker is never woken before its offer is there.
     for number in range(team - 1, -1, -1):
         seat = seat_at(pool, number)
@@ -76,6 +83,7 @@ def run_blocks(pool: int, kernel: int, cells: int, words: int, blocks: int) -> N
         write(seat, Seat.WORDS, words)
         write(seat, Seat.BLOCKS, blocks)
         write(seat, Seat.TEAM, team)
+        write(seat, Seat.CALLER_CORE, core)
         if number > 0:
             atomic_write(seat, Seat.STATE, OFFERED)
     take_part(pool, 0)
@@ -117,18 +125,26 @@ def claim(seat: int, index: int, old: int, new: int) -> bool:
     return bool(atomic_read(seat, index) == old and replace(seat, index, old, new))
 
 
+@inlined
+def patience(seat: int) -> int:
+    """How long to spin for the next offer: not at all on a core that the caller is waiting for."""
+    if KNOWS_CORES and current_core() == atomic_read(seat, Seat.CALLER_CORE):
+        return 0
+    return SPINS_BEFORE_SLEEP
+
+
 def work(seat: int) -> None:
     """A worker's whole life. It never touches the interpreter, and ends with the process."""
     pool, number, bell = read(seat, Seat.POOL), read(seat, Seat.NUMBER), read(seat, Seat.BELL)
-    spins = 0
+    spins = patience(seat)
     # The condition always holds; numba cannot compile a function that has no way out.
     while number > 0:
-        spins += 1
         if claim(seat, Seat.STATE, OFFERED, RUNNING):
             take_part(pool, number)
             atomic_write(seat, Seat.STATE, IDLE)
-            spins = 0
-        elif spins < SPINS_BEFORE_SLEEP:
+            spins = patience(seat)
+        elif spins > 0:
+            spins -= 1
             pause()
         else:
             # An offer made before the flag is up rings no bell, hence the second look. Whoever
@@ -136,4 +152,4 @@ def work(seat: int) -> None:
             atomic_write(seat, Seat.ASLEEP, 1)
             if atomic_read(seat, Seat.STATE) != OFFERED or not replace(seat, Seat.ASLEEP, 1, 0):
                 acquire_lock(bell, 1)
-            spins = 0
+            spins = patience(seat)
