@@ -3,7 +3,8 @@
 from collections import defaultdict
 
 from opgen.testing.emulator.rounding import MODES
-from opgen.testing.emulator.syntax import Function, Instruction, is_float, names
+from opgen.testing.emulator.syntax import Function, Instruction, names
+from opgen.testing.emulator.values import is_float
 
 
 def fusable_multiplies(function: Function) -> list[tuple[Instruction, Instruction]]:

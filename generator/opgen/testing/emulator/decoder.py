@@ -9,16 +9,8 @@ import numpy as np
 from opgen.testing.emulator.faults import FaultKind, PtxError
 from opgen.testing.emulator.linker import Program
 from opgen.testing.emulator.machine import SPECIAL_REGISTERS, Machine, Reader, Step, Writer
-from opgen.testing.emulator.syntax import (
-    TYPES,
-    Array,
-    Instruction,
-    Name,
-    Operand,
-    bits,
-    encode,
-    width,
-)
+from opgen.testing.emulator.syntax import Instruction, Name, Operand, encode
+from opgen.testing.emulator.values import TYPES, Array, bits, width
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from opgen.runtime.cuda.interface import Buffer
-from opgen.testing.emulator.syntax import Array
+from opgen.testing.emulator.values import Array
 
 
 @dataclass(frozen=True)

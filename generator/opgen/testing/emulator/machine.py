@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, TypeAlias
 import numpy as np
 
 from opgen.testing.emulator.faults import FaultKind, Violation
-from opgen.testing.emulator.syntax import TYPES, Array, bits
+from opgen.testing.emulator.values import TYPES, Array, bits
 
 if TYPE_CHECKING:
     from opgen.testing.emulator.regions import Region

@@ -8,7 +8,7 @@ from opgen.testing.emulator.faults import FaultKind, Violation
 from opgen.testing.emulator.machine import Machine
 from opgen.testing.emulator.regions import WIDEST_ACCESS, Region
 from opgen.testing.emulator.shadow import Access
-from opgen.testing.emulator.syntax import Array
+from opgen.testing.emulator.values import Array
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Hit:
 
 def resolve(machine: Machine, request: Request, addresses: Array) -> list[Hit]:
     """Takes generic addresses, as signed integers."""
-    hits = []
+    hits: list[Hit] = []
     lanes = machine.lanes
     positions: Array | None = None
     while True:
@@ -98,7 +98,8 @@ def _admit(
             numbers, places = numbers.repeat(len(lanes)), places.repeat(len(lanes))
         if found := region.shadow.visit(machine, request.access, numbers, size, lanes):
             raise fail(found.kind, found.position, found.remark)
-    return places // size
+    slots: Array = places // size
+    return slots
 
 
 def _violation(

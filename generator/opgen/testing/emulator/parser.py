@@ -8,7 +8,6 @@ from typing import TypeVar
 
 from opgen.testing.emulator.faults import PtxError
 from opgen.testing.emulator.syntax import (
-    TYPES,
     Address,
     FloatBits,
     Function,
@@ -24,6 +23,7 @@ from opgen.testing.emulator.syntax import (
     encode,
     rename,
 )
+from opgen.testing.emulator.values import TYPES
 
 T = TypeVar("T")
 
@@ -62,7 +62,7 @@ class _Scope:
 class _Parser:
     def __init__(self, ptx: str) -> None:
         self.lines = _COMMENT.sub(lambda match: "\n" * match[0].count("\n"), ptx).split("\n")
-        self.tokens = [
+        self.tokens: list[tuple[str, int]] = [
             (token, number)
             for number, line in enumerate(self.lines, 1)
             for token in _TOKEN.findall(line)

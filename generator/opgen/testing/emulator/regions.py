@@ -11,7 +11,8 @@ from opgen.testing.emulator.faults import FaultKind
 from opgen.testing.emulator.layout import Layout
 from opgen.testing.emulator.linker import WINDOWS
 from opgen.testing.emulator.shadow import Shadow
-from opgen.testing.emulator.syntax import Array, Variable
+from opgen.testing.emulator.syntax import Variable
+from opgen.testing.emulator.values import Array
 
 WIDEST_ACCESS = 16
 

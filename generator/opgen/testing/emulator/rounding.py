@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from opgen.testing.emulator.syntax import TYPES, Array, bits
+from opgen.testing.emulator.values import TYPES, Array, bits
 
 MODES = ("rn", "rz", "rm", "rp")
 _F32, _F64 = TYPES["f32"], TYPES["f64"]
@@ -142,7 +142,7 @@ def _direct(nearest: Array, error: Array, mode: str) -> Array:
         return nearest
     is_negative = np.signbit(nearest)
     outward = np.where(is_negative, -error, error)
-    away = {"rz": np.False_, "rm": is_negative, "rp": ~is_negative}[mode]
+    away = np.where(is_negative, mode == "rm", mode == "rp")
     moved: Array = bits(nearest) + (away & (outward > 0)) - (~away & (outward < 0))
     return moved.view(nearest.dtype)
 

@@ -7,7 +7,8 @@ import numpy as np
 from opgen.testing.emulator.faults import FaultKind, KernelFault, Violation
 from opgen.testing.emulator.kernel import BasicBlock, Kernel
 from opgen.testing.emulator.machine import Machine
-from opgen.testing.emulator.syntax import Array, Instruction
+from opgen.testing.emulator.syntax import Instruction
+from opgen.testing.emulator.values import Array
 
 _LANES_PER_STEP = 2048
 """An instruction costs one more step for so many lanes, so that steps track the time spent."""

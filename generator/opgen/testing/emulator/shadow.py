@@ -8,7 +8,7 @@ import numpy as np
 
 from opgen.testing.emulator.faults import FaultKind
 from opgen.testing.emulator.machine import Machine
-from opgen.testing.emulator.syntax import Array
+from opgen.testing.emulator.values import Array
 
 
 class Access(StrEnum):

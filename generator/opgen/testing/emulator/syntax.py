@@ -2,43 +2,12 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
-import ml_dtypes
 import numpy as np
-from numpy.typing import NDArray
 
 from opgen.testing.emulator.faults import PtxError
-
-Array: TypeAlias = NDArray[Any]
-
-TYPES: dict[str, np.dtype[Any]] = {
-    **{
-        f"{prefix}{8 * size}": np.dtype(f"{kind}{size}")
-        for prefix, kind in ("bu", "uu", "si")
-        for size in (1, 2, 4, 8)
-    },
-    "pred": np.dtype(np.bool_),
-    "f16": np.dtype(np.float16),
-    "bf16": np.dtype(ml_dtypes.bfloat16),
-    "f32": np.dtype(np.float32),
-    "f64": np.dtype(np.float64),
-    "f16x2": np.dtype(np.uint32),
-    "bf16x2": np.dtype(np.uint32),
-}
-
-
-def width(type_: str) -> int:
-    return 8 * TYPES[type_].itemsize
-
-
-def is_float(type_: str) -> bool:
-    return "f" in type_
-
-
-def bits(values: Array) -> Array:
-    """The same bits as unsigned integers."""
-    return values.view(TYPES[f"u{8 * values.itemsize}"])
+from opgen.testing.emulator.values import TYPES, Array, is_float, width
 
 
 @dataclass(frozen=True)

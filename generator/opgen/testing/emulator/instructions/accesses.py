@@ -12,7 +12,8 @@ from opgen.testing.emulator.machine import Machine, Reader, Step
 from opgen.testing.emulator.memory import Request, resolve
 from opgen.testing.emulator.regions import WIDEST_ACCESS
 from opgen.testing.emulator.shadow import Access
-from opgen.testing.emulator.syntax import TYPES, Address, Array, Group, Name, Operand, width
+from opgen.testing.emulator.syntax import Address, Group, Name, Operand
+from opgen.testing.emulator.values import TYPES, Array, width
 
 _STORABLE = tuple(name for name in TYPES if name != "pred")
 _CACHE_HINTS = ("ca", "cg", "cs", "lu", "cv", "wb", "wt", "volatile", "weak")
@@ -20,6 +21,12 @@ _EVICTION_HINTS = ("L1::evict_first", "L1::evict_last", "L1::evict_normal", "L1:
 _PREFETCH_HINTS = ("L2::64B", "L2::128B", "L2::256B")
 _ORDERS = ("relaxed", "acquire", "release", "acq_rel", "sc")
 _SCOPES = ("gpu", "sys")
+
+
+def _compare_and_swap(old: Array, expected: Array, new: Array) -> Array:
+    return np.where(old == expected, new, old)
+
+
 _UPDATES: dict[str, Callable[..., Array]] = {
     "add": np.add,
     "min": np.minimum,
@@ -28,7 +35,7 @@ _UPDATES: dict[str, Callable[..., Array]] = {
     "or": np.bitwise_or,
     "xor": np.bitwise_xor,
     "exch": lambda old, new: new,
-    "cas": lambda old, expected, new: np.where(old == expected, new, old),
+    "cas": _compare_and_swap,
     "inc": lambda old, limit: np.where(old >= limit, 0, old + 1),
     "dec": lambda old, limit: np.where((old == 0) | (old > limit), limit, old - 1),
 }
@@ -149,11 +156,19 @@ def _flushed_sum(old: Array, value: Array) -> Array:
 def _in_turn(
     update: Callable[..., Array], memory: Array, slots: Array, values: list[Array]
 ) -> Array:
-    """Updates each slot in the order of its lanes, all slots at once; gives what each lane saw."""
+    """Updates each slot in the order of its lanes, and gives what each lane saw."""
     order = np.argsort(slots, kind="stable")
     _, cursors, counts = np.unique(slots[order], return_index=True, return_counts=True)
     ends = cursors + counts
     olds = np.empty(len(slots), memory.dtype)
+    if isinstance(update, np.ufunc) and len(counts) < counts.max():
+        # Many lanes on few slots, as on a fault word: a scan per slot takes fewer calls.
+        for turns in np.split(order, cursors[1:]):
+            slot = slots[turns[0]]
+            history = np.append(memory[slot], values[0][turns])
+            history = update.accumulate(history, dtype=memory.dtype)
+            olds[turns], memory[slot] = history[:-1], history[-1]
+        return olds
     while len(cursors):
         turn = order[cursors]
         olds[turn] = memory[slots[turn]]

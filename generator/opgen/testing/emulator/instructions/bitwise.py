@@ -5,7 +5,7 @@ import numpy as np
 from opgen.testing.emulator.decoder import INTEGERS, UNTYPED, Decoder, Handler
 from opgen.testing.emulator.instructions.integers import plain
 from opgen.testing.emulator.machine import Step
-from opgen.testing.emulator.syntax import Array, bits, width
+from opgen.testing.emulator.values import Array, bits, pack, width
 
 _LOGICAL = ("pred", *UNTYPED)
 _WORDS = ("b32", "b64")
@@ -21,24 +21,21 @@ def _shift(decoder: Decoder) -> Step:
     )
 
 
-def _concatenate(low: Array, high: Array) -> Array:
-    return high.astype(np.uint64) << 32 | low
-
-
 def _funnel_shift(decoder: Decoder) -> Step:
     is_left = decoder.require(("l", "r")) == "l"
     clamps = decoder.require(("clamp", "wrap")) == "clamp"
 
     def shift(low: Array, high: Array, count: Array) -> Array:
         count = np.minimum(count, 32) if clamps else count & 31
-        return (_concatenate(low, high) >> (32 - count if is_left else count)).astype(np.uint32)
+        shifted: Array = pack(low, high) >> (32 - count if is_left else count)
+        return shifted.astype(np.uint32)
 
     return decoder.apply(shift, decoder.require(("b32",)), ["b32"] * 3)
 
 
 def _permute(low: Array, high: Array, selectors: Array) -> Array:
-    source = _concatenate(low, high)
-    result = np.zeros(1, np.uint32)
+    source = pack(low, high)
+    result: Array = np.zeros(1, np.uint32)
     for place in range(4):
         selector = selectors >> 4 * place
         byte = (source >> 8 * (selector & 7)).astype(np.uint32) & 0xFF
@@ -47,7 +44,7 @@ def _permute(low: Array, high: Array, selectors: Array) -> Array:
 
 
 def _lookup(a: Array, b: Array, c: Array, table: Array) -> Array:
-    result = np.zeros(1, np.uint32)
+    result: Array = np.zeros(1, np.uint32)
     for row in range(8):
         term = (a if row & 4 else ~a) & (b if row & 2 else ~b) & (c if row & 1 else ~c)
         result = result | term * (table >> row & 1)

@@ -7,7 +7,8 @@ import numpy as np
 from opgen.testing.emulator.decoder import Decoder, Handler, Rendezvous
 from opgen.testing.emulator.faults import FaultKind, PtxError
 from opgen.testing.emulator.machine import WARP, Machine, Reader, Step
-from opgen.testing.emulator.syntax import Array, Group, Name, Number, Operand
+from opgen.testing.emulator.syntax import Group, Name, Number, Operand
+from opgen.testing.emulator.values import Array
 
 _EVERY_LANE = 2**WARP - 1
 _VOTES: dict[str, Callable[[Array, Array], Array]] = {

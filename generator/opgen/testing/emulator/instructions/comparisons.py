@@ -7,7 +7,8 @@ import numpy as np
 from opgen.testing.emulator.decoder import FLOATS, INTEGERS, UNTYPED, Decoder, Handler
 from opgen.testing.emulator.instructions.floats import flush
 from opgen.testing.emulator.machine import Machine, Step
-from opgen.testing.emulator.syntax import TYPES, Array, Group, is_float
+from opgen.testing.emulator.syntax import Group
+from opgen.testing.emulator.values import TYPES, Array, is_float
 
 _Relations = dict[str, Callable[[Array, Array], Array]]
 
@@ -75,7 +76,7 @@ def _set(decoder: Decoder) -> Step:
     type_ = decoder.require(_COMPARABLE)
     relation = _relation(decoder, type_)
     true, false = np.array([[1 if is_float(result) else -1], [0]]).astype(TYPES[result])
-    return decoder.apply(lambda a, b: np.where(relation(a, b), true, false), result, (type_, type_))
+    return decoder.apply(lambda a, b: _choose(true, false, relation(a, b)), result, (type_, type_))
 
 
 def _choose(a: Array, b: Array, condition: Array) -> Array:

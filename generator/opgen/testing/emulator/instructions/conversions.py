@@ -2,16 +2,16 @@
 
 from collections.abc import Callable
 
-import ml_dtypes
 import numpy as np
 
 from opgen.testing.emulator import rounding
 from opgen.testing.emulator.decoder import FLOATS, PAIRS, Decoder, Handler
 from opgen.testing.emulator.faults import PtxError
-from opgen.testing.emulator.instructions.floats import canonical, flush, pack, saturate, unpack
+from opgen.testing.emulator.instructions.floats import canonical, flush, saturate
 from opgen.testing.emulator.linker import WINDOWS
 from opgen.testing.emulator.machine import Machine, Step
-from opgen.testing.emulator.syntax import TYPES, Array, Group, is_float, width
+from opgen.testing.emulator.syntax import Group
+from opgen.testing.emulator.values import TYPES, Array, bits, is_float, pack, unpack, width
 
 _Conversion = Callable[[Array], Array]
 
@@ -122,7 +122,7 @@ def _to_float(decoder: Decoder, target: str, source: str) -> _Conversion:
     if decoder.flag("relu"):
         stages.append(lambda a: np.where(a <= 0, np.zeros(1, dtype), a))
     if decoder.flag("satfinite"):
-        largest = np.array([ml_dtypes.finfo(dtype).max], dtype)
+        largest = (bits(np.array([np.inf], dtype)) - 1).view(dtype)
         stages.append(lambda a: np.where(np.isinf(a), np.copysign(largest, a), a))
     # Widening bf16 is a shift, which keeps a NaN's bits.
     if (source, target) != ("bf16", "f32"):

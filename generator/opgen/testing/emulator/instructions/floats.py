@@ -3,18 +3,17 @@
 from collections.abc import Callable
 from functools import partial
 
-import ml_dtypes
 import numpy as np
 
 from opgen.testing.emulator import rounding
 from opgen.testing.emulator.decoder import FLOATS, PAIRS, Decoder, Handler
 from opgen.testing.emulator.machine import Step
-from opgen.testing.emulator.syntax import TYPES, Array, bits
+from opgen.testing.emulator.values import TYPES, Array, bits, pack, unpack
 
 
 def flush(values: Array) -> Array:
     """Subnormal values become zeros of their sign."""
-    is_subnormal = np.abs(values) < ml_dtypes.finfo(values.dtype).smallest_normal
+    is_subnormal = bits(values) & bits(np.array([np.inf], values.dtype)) == 0
     return np.where(is_subnormal, np.copysign(np.zeros(1, values.dtype), values), values)
 
 
@@ -32,20 +31,6 @@ def canonical(values: Array) -> Array:
     if not np.count_nonzero(is_nan):
         return values
     return np.where(is_nan, 2 ** (8 * values.itemsize - 1) - 1, bits(values)).view(values.dtype)
-
-
-def pack(*parts: Array) -> Array:
-    """Joins values into wider ones, the first part lowest."""
-    size = parts[0].itemsize
-    joined = np.zeros(1, f"u{size * len(parts)}")
-    for place, part in enumerate(parts):
-        joined = joined | bits(part).astype(joined.dtype) << 8 * size * place
-    return joined
-
-
-def unpack(values: Array, count: int) -> list[Array]:
-    size = values.itemsize // count
-    return [(bits(values) >> 8 * size * place).astype(f"u{size}") for place in range(count)]
 
 
 def _apply(

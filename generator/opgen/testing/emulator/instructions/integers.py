@@ -7,7 +7,8 @@ import numpy as np
 from opgen.testing.emulator.decoder import INTEGERS, SIGNED, Decoder, Handler
 from opgen.testing.emulator.faults import PtxError
 from opgen.testing.emulator.machine import Machine, Step
-from opgen.testing.emulator.syntax import TYPES, Array, Name, bits, width
+from opgen.testing.emulator.syntax import Name
+from opgen.testing.emulator.values import TYPES, Array, bits, width
 
 _CARRY = Name("#carry")
 
