@@ -8,13 +8,11 @@ from scipy import special
 
 from opgen.testing.emulator import FaultKind, KernelFault, parse
 
-UNARY = {
-    name: getattr(np, name)
-    for name in "exp exp2 expm1 log log2 log10 log1p sin cos tan sinh cosh tanh sqrt cbrt".split()
-}
+UNARY = {f.__name__: f for f in (np.exp, np.exp2, np.expm1, np.log, np.log2, np.log10, np.log1p)}
+UNARY |= {f.__name__: f for f in (np.sin, np.cos, np.tan, np.sinh, np.cosh, np.tanh)}
 UNARY |= {f"a{name}": getattr(np, f"arc{name}") for name in ("sin", "cos", "tan")}
 UNARY |= {f"a{name}": getattr(np, f"arc{name}") for name in ("sinh", "cosh", "tanh")}
-UNARY |= {name: getattr(np, name) for name in ("floor", "ceil", "trunc", "rint")}
+UNARY |= {name: getattr(np, name) for name in ("sqrt", "cbrt", "floor", "ceil", "trunc", "rint")}
 UNARY |= {"erf": special.erf, "erfc": special.erfc, "erfinv": special.erfinv}
 UNARY |= {"rsqrt": lambda x: 1 / np.sqrt(x)}
 BINARY = {"pow": np.power, "fmod": np.fmod, "hypot": np.hypot, "atan2": np.arctan2}

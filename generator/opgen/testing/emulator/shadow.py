@@ -7,7 +7,7 @@ from enum import StrEnum
 import numpy as np
 
 from opgen.testing.emulator.faults import FaultKind
-from opgen.testing.emulator.machine import Machine
+from opgen.testing.emulator.machine import WARP, Machine
 from opgen.testing.emulator.values import Array
 
 
@@ -53,7 +53,7 @@ class _Visits:
             ordered |= in_block & (time < machine.block_synced.take(blocks))
             if machine.warp_synced.any():
                 warps, places = machine.warp_of(lanes)
-                in_warp = (lowest >= threads - places) & (highest < threads - places + 32)
+                in_warp = (lowest >= threads - places) & (highest < threads - places + WARP)
                 ordered |= in_block & in_warp & (time < machine.warp_synced.take(warps))
         return None if ordered.all() else ~ordered
 
