@@ -119,3 +119,8 @@ class Signature:
     @property
     def takes_device(self) -> bool:
         return not self.inputs
+
+
+def builder_name(op: str) -> str:
+    """The name of an op's builder class: `LayerNormOp` for `layer_norm`."""
+    return "".join(word[:1].upper() + word[1:] for word in op.split("_")) + "Op"

@@ -1,0 +1,169 @@
+"""Checks an op's statements, and assembles the checked op."""
+
+import inspect
+from dataclasses import dataclass, field
+from typing import assert_never
+
+from opgen.check.evidence import check_example, check_reference
+from opgen.check.expressions import Lowering
+from opgen.check.scope import Callees, Scope
+from opgen.check.signature import check_signature
+from opgen.check.steps import one_line, ordered_steps
+from opgen.check.values import Several, Unusable, Value
+from opgen.check.widening import at_most, fitted, integer, widened
+from opgen.core.dtypes import Kind
+from opgen.core.signature import Signature, Tensor
+from opgen.core.terms import kinds
+from opgen.ir.nodes import Input, Node
+from opgen.ir.op import Define, Example, Op, Require
+from opgen.ir.walk import postorder
+from opgen.syntax import Note, Span, tree
+from opgen.syntax.diagnostics import Faults, did_you_mean, fault
+
+
+def check_op(definition: tree.OpDefinition, callees: Callees) -> Op:
+    scope, faults = Scope(callees), Faults()
+    body = _Body(check_signature(definition, scope), scope)
+    shorthands = [
+        tree.Dim(extent.span, extent.dim, extent.size)
+        for parameter in (*definition.parameters, *definition.outputs)
+        for extent in parameter.walk()
+        if isinstance(extent, tree.Extent) and isinstance(extent.dim, tree.Name) and extent.size
+    ]
+    for statement in (*shorthands, *definition.body):
+        with faults.gathering():
+            body.check(statement)
+    for name in scope.outputs:
+        if name not in body.places and not faults.failed:
+            message = f"the output `{name}` is never given a value"
+            faults.add(fault(scope.places[name], message, f"add `{name} = ...` to the body"))
+    faults.raise_any()
+    return Op(
+        body.signature,
+        ordered_steps(body.signature, scope),
+        {name: body.outputs[name] for name in scope.outputs},
+        scope.names,
+        body.gradients,
+        inspect.cleandoc(definition.doc.value).strip() if definition.doc else "",
+        body.reference,
+        tuple(body.examples),
+        definition.span.text,
+        definition.span.source.file,
+    )
+
+
+@dataclass
+class _Body:
+    signature: Signature
+    scope: Scope
+    outputs: dict[str, Node] = field(default_factory=dict)
+    gradients: dict[str, Node] = field(default_factory=dict)
+    reference: str | None = None
+    examples: list[Example] = field(default_factory=list)
+    places: dict[str, Span] = field(default_factory=dict)
+    """Where each thing that can be said only once is said."""
+
+    @property
+    def lower(self) -> Lowering:
+        return Lowering(self.scope, self.scope.values)
+
+    def check(self, statement: tree.Statement) -> None:
+        match statement:
+            case tree.Let():
+                self._let(statement)
+            case tree.Assign():
+                self._assign(statement)
+            case tree.AssignGradient():
+                self._gradient(statement)
+            case tree.Dim():
+                size = self.lower.uniform(statement.size, "a size")
+                define = Define(statement.name.text, integer(size, statement.size.span, "`dim`"))
+                self.scope.steps.append((define, statement.span))
+            case tree.Require(condition=condition, message=message):
+                node = self.lower.uniform(condition, "a `require`")
+                at_most(Kind.BOOL, node, condition.span, "`require`")
+                text = message.value if message else one_line(condition.span)
+                self.scope.steps.append((Require(node, text), statement.span))
+            case tree.Reference():
+                self._once("the reference", statement.span, "the op already has a reference")
+                self.reference = check_reference(statement.code, self.signature)
+            case tree.Example():
+                self.examples.append(check_example(statement, self.signature, self.scope))
+            case _:
+                assert_never(statement)
+
+    def _once(self, what: str, span: Span, complaint: str) -> None:
+        if what in self.places:
+            raise fault(span, complaint, None, Note(self.places[what], "it is given here"))
+        self.places[what] = span
+
+    def _let(self, let: tree.Let) -> None:
+        faults = Faults()
+        values: list[Value | Unusable] = [Unusable()] * len(let.names)
+        with faults.gathering():
+            values = [*self._unpacked(let)]
+        for name, value in zip(let.names, values, strict=True):
+            with faults.gathering():
+                if name.text in self.scope.outputs:
+                    message = f"`{name.text}` is an output"
+                    raise fault(name.span, message, f"drop the `let`: {name.text} = ...")
+                self.scope.define(name, value)
+                self._name(value, name.text)
+        faults.raise_any()
+
+    def _unpacked(self, let: tree.Let) -> tuple[Value, ...]:
+        value = self.lower.value(let.value)
+        if len(let.names) == 1:
+            return (value,)
+        items = value.items if isinstance(value, Several) else (value,)
+        if len(items) != len(let.names):
+            message = f"there are {len(let.names)} names, but this gives {len(items)}"
+            raise fault(let.value.span, message)
+        return items
+
+    def _name(self, value: Value | Unusable, name: str) -> None:
+        """The op's own first name for a value wins over any that an inlined op gave it."""
+        if isinstance(value, Node):
+            known = self.scope.names.get(value)
+            if known is None or self.scope.values.get(known) is not value:
+                self.scope.names[value] = name
+
+    def _assign(self, assign: tree.Assign) -> None:
+        name, span = assign.output.text, assign.output.span
+        if name not in self.scope.outputs:
+            hint = did_you_mean(name, self.scope.outputs) or f"to name a value: let {name} = ..."
+            if name in self.scope.values:
+                hint = "a name has one value; give the new one a new name with `let`"
+            self.scope.values.setdefault(name, Unusable())
+            raise fault(span, f"`{name}` is not an output", hint)
+        self._once(name, span, f"`{name}` already has a value")
+        output, faults = self.scope.outputs[name], Faults()
+        with faults.gathering():
+            self.outputs[name] = self._stored(assign.value, output, name)
+        self.scope.values[name] = Unusable()
+        faults.raise_any()
+
+        node = self.outputs[name]
+        if any(isinstance(each, Input) and "." in each.name for each in postorder([node])):
+            hint = "only `x.grad = ...` can use an output's `.grad`"
+            raise fault(assign.value.span, "an output cannot depend on a gradient", hint)
+        self._name(node, name)
+        self.scope.values[name] = widened(node, output.dtype)
+
+    def _gradient(self, assign: tree.AssignGradient) -> None:
+        name, span = assign.target.tensor.text, assign.target.span
+        tensor = next((x for x in self.signature.inputs if x.name == name), None)
+        if tensor is None or max(kinds(tensor.dtype)) < Kind.REAL:
+            hint = did_you_mean(name, [x.name for x in self.signature.inputs])
+            raise fault(span, f"`{name}` is not a real or complex tensor input", hint)
+        self._once(f"{name}.grad", span, f"`{name}` already has a gradient")
+        self.gradients[name] = self._stored(assign.value, tensor, f"{name}.grad")
+
+    def _stored(self, expression: tree.Expression, tensor: Tensor, name: str) -> Node:
+        """The value of an expression that must fit a tensor's dimensions and dtype."""
+        node = self.lower.node(expression)
+        if extra := ", ".join(self.scope.in_order(node.dims - set(tensor.dims))):
+            message = f"this varies along {extra}, but `{name}` is [{', '.join(tensor.dims)}]"
+            hint = f"reduce it, as in sum(e, {extra}), or add to the shape of `{tensor.name}`"
+            raise fault(expression.span, message, hint)
+        return fitted(node, tensor.dtype, expression.span, f"`{name}`")

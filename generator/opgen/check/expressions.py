@@ -1,0 +1,263 @@
+"""Lowers expressions to nodes of the graph."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import assert_never
+
+from opgen.check import names
+from opgen.check.arguments import match_arguments
+from opgen.check.builtins import BUILTINS, pointwise
+from opgen.check.inline import inline
+from opgen.check.scope import MAX_NESTING, Callees, Scope
+from opgen.check.values import (
+    Dimension,
+    Several,
+    Text,
+    Unusable,
+    Value,
+    as_node,
+    check_uniform,
+    quoted,
+)
+from opgen.check.widening import at_most, integer
+from opgen.core.dtypes import DType, Kind
+from opgen.core.primitives import PRIMITIVES
+from opgen.core.signature import BATCH, Number
+from opgen.core.terms import kinds
+from opgen.ir.nodes import Const, Input, Node, Read, apply
+from opgen.ir.op import Op
+from opgen.syntax import Note, Span, SpecError, tree
+from opgen.syntax.diagnostics import Faults, did_you_mean, fault
+
+CONSTANTS = {"true": True, "false": False, "inf": math.inf, "nan": math.nan, "pi": math.pi}
+
+_OPERATORS = {(p.symbol, p.arity): p for p in PRIMITIVES.values() if p.symbol}
+_LOGICAL = {"and": "&", "or": "|", "not": "~"}
+
+
+@dataclass(frozen=True)
+class Lowering:
+    """The expressions of an op's body, or of one call of a fn in it."""
+
+    scope: Scope
+    values: Mapping[str, Value | Unusable]
+    depth: int = 0
+
+    def value(self, expression: tree.Expression) -> Value:
+        self.scope.spend(1, expression.span)
+        if self.depth > MAX_NESTING:
+            message = f"this expression is nested more than {MAX_NESTING} deep"
+            raise fault(expression.span, message, "name a part of it with `let`")
+        return Lowering(self.scope, self.values, self.depth + 1)._lower(expression)
+
+    def node(self, expression: tree.Expression) -> Node:
+        return as_node(self.value(expression), expression.span)
+
+    def uniform(self, expression: tree.Expression, user: str) -> Node:
+        return check_uniform(self.node(expression), expression.span, user)
+
+    def dimension(self, expression: tree.Expression, batch: bool = False) -> str:
+        """The dimension that an expression names, which can be `...` only with `batch`."""
+        value = self.value(expression)
+        if not isinstance(value, Dimension):
+            known = ", ".join(n for n, v in self.values.items() if isinstance(v, Dimension))
+            hint = f"dimensions are named, not numbered; here they are: {known}" if known else None
+            raise fault(expression.span, "expected the name of a dimension", hint)
+        if value.name == BATCH and not batch:
+            raise fault(expression.span, "expected one named dimension, not `...`")
+        return value.name
+
+    def _lower(self, expression: tree.Expression) -> Value:
+        match expression:
+            case tree.Name():
+                return self._lookup(expression)
+            case tree.Number():
+                return _literal(expression.value, expression.span)
+            case tree.String():
+                return Text({expression.value: Const(True)})
+            case tree.Batch():
+                if BATCH not in self.scope.dims:
+                    raise fault(expression.span, "this op has no `...` in its signature")
+                return Dimension(BATCH)
+            case tree.Gradient():
+                return self._gradient(expression)
+            case tree.Tuple():
+                return Several(tuple(map(self.node, expression.items)))
+            case tree.List():
+                hint = "choose between values with where(index(N) == 0, a, b)"
+                raise fault(expression.span, "a list can stand only in an example", hint)
+            case tree.Unary():
+                return self._unary(expression)
+            case tree.Binary():
+                return self._binary(expression)
+            case tree.Comparison():
+                return self._comparison(expression)
+            case tree.Call():
+                return self._call(expression)
+            case tree.Subscript():
+                return self._subscript(expression)
+            case _:
+                assert_never(expression)
+
+    def _lookup(self, name: tree.Name) -> Value:
+        value = self.values.get(name.text)
+        if isinstance(value, Unusable):
+            raise fault(name.span, value.reason, value.hint) if value.reason else SpecError()
+        if value is not None:
+            return value
+        if name.text in CONSTANTS:
+            return Const(CONSTANTS[name.text])
+        if name.text in self.scope.variables or name.text in DType.__members__:
+            raise fault(name.span, f"`{name.text}` is a dtype, not a value")
+        raise _unknown(name, list(self.values))
+
+    def _gradient(self, gradient: tree.Gradient) -> Node:
+        output = self.scope.outputs.get(gradient.tensor.text)
+        if output is None or max(kinds(output.dtype)) < Kind.REAL:
+            message = f"`{gradient.tensor.text}` is not a real or complex output"
+            raise fault(gradient.span, message, "`y.grad` is the gradient that arrives at output y")
+        return Input(f"{output.name}.grad", output.dtype, output.dims)
+
+    def _unary(self, unary: tree.Unary) -> Node:
+        if unary.operator == "-" and isinstance(unary.operand, tree.Number):
+            return _literal(-unary.operand.value, unary.span)
+        operand = self.node(unary.operand)
+        if unary.operator == "-" and isinstance(operand, Const) and type(operand.value) is float:
+            return Const(-operand.value)
+        return _operate(unary.operator, [(operand, unary.operand.span)])
+
+    def _binary(self, binary: tree.Binary) -> Node:
+        """Loops along the left side, so that a long sum is not a deep one."""
+        chain = [binary]
+        while isinstance(chain[-1].left, tree.Binary):
+            chain.append(chain[-1].left)
+        result = self.node(chain[-1].left)
+        for link in reversed(chain):
+            operands = [(result, link.left.span), (self.node(link.right), link.right.span)]
+            result = _operate(link.operator, operands)
+        return result
+
+    def _comparison(self, comparison: tree.Comparison) -> Node:
+        operands = [(self.value(each), each.span) for each in comparison.operands]
+        links = [
+            _compare(operator, *operands[at : at + 2])
+            for at, operator in enumerate(comparison.operators)
+        ]
+        return reduce(lambda a, b: apply("bitwise_and", a, b), links)
+
+    def _call(self, call: tree.Call) -> Value:
+        if call.callee.text in BUILTINS:
+            return BUILTINS[call.callee.text](self, call)
+        callee = self.scope.callees.find(call.callee, BUILTINS)
+        if isinstance(callee, Op):
+            return inline(self, call, callee)
+        given = match_arguments(call, [name.text for name in callee.parameters])
+        values = {name: self.value(argument) for name, argument in given.items()}
+        try:
+            return Lowering(self.scope, values, self.depth).value(callee.body)
+        except SpecError as error:
+            # Only the outermost call is shown, which is the one in the op.
+            note = Note(call.span, f"in this call of `{call.callee.text}`")
+            raise SpecError(*(replace(d, notes=(note,)) for d in error.diagnostics)) from None
+
+    def _subscript(self, subscript: tree.Subscript) -> Node:
+        value, arguments = self.value(subscript.value), subscript.arguments
+        if isinstance(value, Several):
+            return self._element(value, subscript)
+        if arguments.positional or not arguments.keywords:
+            hint = "say which dimension each position is along: x[N = i]"
+            raise fault(subscript.span, "a read names its dimensions", hint)
+        along = self.dimensions([keyword.name for keyword in arguments.keywords], batch=False)
+        positions = tuple(self.position(keyword.value) for keyword in arguments.keywords)
+        fallback = self.node(arguments.otherwise.value) if arguments.otherwise else None
+        return Read(as_node(value, subscript.value.span), along, positions, fallback)
+
+    def _element(self, several: Several, subscript: tree.Subscript) -> Node:
+        length = len(several.items)
+        match subscript.arguments:
+            case tree.Arguments(positional=(place,), keywords=(), otherwise=None):
+                at = self.node(place)
+                if isinstance(at, Const) and type(at.value) is int:
+                    if -length <= at.value < length:
+                        return several.items[at.value]
+                    raise fault(place.span, f"a tuple of {length} has no element {at.value}")
+        raise fault(subscript.span, "a tuple is read at a literal integer, as in `stride[0]`")
+
+    def position(self, expression: tree.Expression) -> Node:
+        return integer(self.node(expression), expression.span, "a position")
+
+    def dimensions(self, expressions: Sequence[tree.Expression], batch: bool) -> tuple[str, ...]:
+        """The dimensions that the expressions name, which must differ."""
+        found: dict[str, Span] = {}
+        for expression in expressions:
+            dim = self.dimension(expression, batch)
+            if dim in found:
+                note = Note(found[dim], "it is first named here")
+                raise fault(expression.span, f"the dimension `{dim}` is named twice", None, note)
+            found[dim] = expression.span
+        return tuple(found)
+
+
+def check_fn(fn: tree.FnDefinition, callees: Callees) -> None:
+    """Finds the faults in a fn that do not depend on how it is called."""
+    faults, scope = Faults(), Scope(callees)
+    names.check_name(fn.name)
+    for parameter in fn.parameters:
+        with faults.gathering():
+            scope.define(parameter, Unusable())
+    known = {*scope.values, *CONSTANTS, *DType.__members__, "skip"}
+    labels: set[tree.Name] = set()
+    for node in fn.body.walk():
+        with faults.gathering():
+            if isinstance(node, tree.Keyword):
+                labels.add(node.name)
+            elif isinstance(node, tree.Call):
+                labels.add(node.callee)
+                if node.callee.text not in (*BUILTINS, "wide"):
+                    callees.find(node.callee, BUILTINS)
+            elif isinstance(node, tree.Name) and node not in labels and node.text not in known:
+                raise _unknown(node, list(scope.values), "a fn sees only its own parameters")
+    faults.raise_any()
+
+
+def _unknown(name: tree.Name, known: Sequence[str], otherwise: str | None = None) -> SpecError:
+    hint = did_you_mean(name.text, [*known, *CONSTANTS]) or otherwise
+    if name.text in BUILTINS:
+        hint = f"to use the built-in, call it: {name.text}(...)"
+    return fault(name.span, f"`{name.text}` is not defined", hint)
+
+
+def _literal(value: Number, span: Span) -> Const:
+    if isinstance(value, int) and not -(2**63) <= value < 2**63:
+        raise fault(span, "this integer does not fit in i64", "a real is written 1e20")
+    return Const(value)
+
+
+def _operate(operator: str, operands: Sequence[tuple[Node, Span]]) -> Node:
+    if operator in _LOGICAL:
+        for node, span in operands:
+            at_most(Kind.BOOL, node, span, f"`{operator}`")
+    primitive = _OPERATORS[_LOGICAL.get(operator, operator), len(operands)]
+    return pointwise(primitive, operands)
+
+
+def _compare(operator: str, *operands: tuple[Value, Span]) -> Node:
+    (left, left_span), (right, right_span) = operands
+    if not (isinstance(left, Text) and isinstance(right, Text) and operator in ("==", "!=")):
+        return _operate(operator, [(as_node(value, span), span) for value, span in operands])
+    shared = [case for case in left.cases if case in right.cases]
+    if not shared and len(left.cases) + len(right.cases) > 2:
+        switch = max(left.cases, right.cases, key=len)
+        hint = f"the choices are {', '.join(map(quoted, switch))}"
+        raise fault(left_span.through(right_span), "these are never equal", hint)
+    matches = [_both(left.cases[case], right.cases[case]) for case in shared] or [Const(False)]
+    equal = reduce(lambda a, b: apply("bitwise_or", a, b), matches)
+    return equal if operator == "==" else apply("invert", equal)
+
+
+def _both(a: Node, b: Node) -> Node:
+    return b if a is Const(True) else a if b is Const(True) else apply("bitwise_and", a, b)

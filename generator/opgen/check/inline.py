@@ -1,0 +1,200 @@
+"""Inlines a call of an op: binds its parameters, dimensions and dtypes to the caller's."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from opgen.check.arguments import match_arguments
+from opgen.check.parameters import leaves, literal_values, parameter_values
+from opgen.check.substitution import Substitution, substitute_term
+from opgen.check.values import Several, Value
+from opgen.check.widening import WIDEST, excess, fitted, widened
+from opgen.core import signature as sig
+from opgen.core.dtypes import DType, Kind
+from opgen.core.signature import BATCH
+from opgen.core.terms import (
+    Mapped,
+    Promoted,
+    Term,
+    Variable,
+    bindings,
+    kinds,
+    mapped,
+    promoted,
+    resolve,
+)
+from opgen.ir.nodes import Cast, Node
+from opgen.ir.op import Default, Define, Op, Require
+from opgen.syntax import Span, tree
+from opgen.syntax.diagnostics import fault
+
+if TYPE_CHECKING:
+    from opgen.check.expressions import Lowering
+
+Given = Mapping[str, tree.Expression]
+Passed = Mapping[str, tuple[Node, ...]]
+
+
+def inline(lower: Lowering, call: tree.Call, op: Op) -> Value:
+    signature, scope = op.signature, lower.scope
+    tensors = (*signature.inputs, *signature.outputs)
+    public = list(dict.fromkeys(dim for each in tensors for dim in each.dims if dim != BATCH))
+    given = _match(call, signature, public)
+    passed = {
+        p.name: parameter_values(lower, p, given[p.name])
+        for p in signature.parameters
+        if p.name in given and isinstance(p, sig.Tensor | sig.Numeric | sig.Switch)
+    }
+    dims = _bind_dimensions(lower, call, op, {dim: given.get(dim) for dim in public})
+    dims[BATCH] = _rest(lower, signature, dims, given, passed)
+    dtypes = {
+        v.name: _bind_variable(lower, v, signature, given, passed) for v in signature.variables
+    }
+    substitute = Substitution(dtypes, dims)
+
+    parameters = {p.name: p for p in signature.parameters}
+    for name, parameter in parameters.items():
+        span = given[name].span if name in given else call.span
+        _pass(substitute, parameter, passed.get(name) or literal_values(parameter), span)
+    for step in op.steps:
+        if isinstance(step, Define):
+            scope.steps.append((Define(substitute.dim(step.dim), substitute(step.size)), call.span))
+        elif isinstance(step, Require):
+            message = f"in {signature.name}: {step.message}"
+            scope.steps.append((Require(substitute(step.condition), message), call.span))
+        elif isinstance(step, Default) and step.parameter not in passed:
+            values = tuple(map(substitute, step.values))
+            _pass(substitute, parameters[step.parameter], values, call.span)
+
+    results = tuple(
+        _returned(substitute(op.outputs[y.name]), substitute_term(y.dtype, dtypes))
+        for y in signature.outputs
+    )
+    for node, name in op.names.items():
+        if node in substitute.done and node.children:
+            scope.names.setdefault(substitute.done[node], name)
+    scope.spend(len(substitute.done) + len(op.steps), call.span)
+    return results[0] if len(results) == 1 else Several(results)
+
+
+def _match(call: tree.Call, signature: sig.Signature, public: list[str]) -> Given:
+    placing = [p.name for p in signature.parameters if isinstance(p, sig.Axis | sig.Shape)]
+    optional = [p.name for p in signature.parameters if not sig.is_required(p)]
+    names = [p.name for p in signature.parameters]
+    given = match_arguments(call, names, [*optional, *placing], public)
+    for name in placing:
+        if name in given:
+            message = f"`{name}` cannot be given where `{signature.name}` is inlined"
+            hint = "here dimensions are bound by name, as in `N = S`, and `...` takes the rest"
+            raise fault(given[name].span, message, hint)
+    return given
+
+
+def _bind_dimensions(
+    lower: Lowering, call: tree.Call, op: Op, public: Mapping[str, tree.Expression | None]
+) -> dict[str, tuple[str, ...]]:
+    name, scope = op.signature.name, lower.scope
+    given = {dim: argument for dim, argument in public.items() if argument}
+    if missing := [dim for dim in public if dim not in given]:
+        message = f"this call must say what `{name}`'s {', '.join(missing)} stands for"
+        hint = (
+            f"bind each to one of this op's dimensions: {', '.join(f'{d} = {d}' for d in missing)}"
+        )
+        raise fault(call.span, message, hint)
+    defined = [step.dim for step in op.steps if isinstance(step, Define)]
+    taken = {dim for tensor in op.signature.inputs for dim in tensor.dims}
+    for dim, argument in given.items():
+        # The callee works this size out, so the caller need only name it.
+        if dim in defined and dim not in taken and isinstance(argument, tree.Name):
+            if argument.text not in scope.values and argument.text not in scope.dims:
+                scope.declare_dimension(argument)
+    bound = lower.dimensions(list(given.values()), batch=False)
+    dims: dict[str, tuple[str, ...]] = {dim: (to,) for dim, to in zip(given, bound, strict=True)}
+    for dim in defined:
+        if dim not in dims:
+            dims[dim] = (scope.private_dimension(f"{name}_{dim}", call.span),)
+    return dims
+
+
+def _rest(
+    lower: Lowering,
+    signature: sig.Signature,
+    dims: Mapping[str, tuple[str, ...]],
+    given: Given,
+    passed: Passed,
+) -> tuple[str, ...]:
+    """The caller's dimensions that the callee's `...` stands for."""
+    bound = {to: dim for dim, (to,) in dims.items()}
+    rest: set[str] = set()
+    for tensor in signature.inputs:
+        for node in passed.get(tensor.name, ()):
+            for dim in lower.scope.in_order(node.dims):
+                if dim not in bound and BATCH in tensor.dims:
+                    rest.add(dim)
+                elif bound.get(dim) not in tensor.dims:
+                    declared = f"{tensor.name}: [{', '.join(tensor.dims)}]"
+                    message = f"this has the dimension `{dim}`, for which `{declared}` has no place"
+                    hint = f"the call binds it to {bound[dim]}" if dim in bound else None
+                    raise fault(given[tensor.name].span, message, hint)
+    return lower.scope.in_order(rest)
+
+
+def _bind_variable(
+    lower: Lowering, variable: Variable, signature: sig.Signature, given: Given, passed: Passed
+) -> Term:
+    """As in a call from Python: a dtype that is given, else the tensors', else the numbers'."""
+    choosers = [p for p in signature.parameters if isinstance(p, sig.DTypeChoice)]
+    chooser = next((p for p in choosers if p.variable == variable), None)
+    if chooser and chooser.name in given:
+        argument = given[chooser.name]
+        return _allowed(lower.scope.dtype(argument), variable, signature.name, argument.span)
+
+    stored: list[tuple[Term, Span]] = []
+    numbers: list[tuple[Term, Span]] = []
+    for p in signature.parameters:
+        if isinstance(p, sig.Tensor | sig.Numeric):
+            for node in passed.get(p.name, ()):
+                found = numbers if node.uniform else stored
+                if p.dtype == variable:
+                    found.append((node.storage, given[p.name].span))
+                elif p.dtype == Mapped("complex", variable):
+                    found.append((mapped("real", node.storage), given[p.name].span))
+    if not stored and chooser and chooser.default:
+        return chooser.default
+    if not stored and not numbers:
+        return DType.f32 if DType.f32 in variable.choices else variable.choices[0]
+    terms = {_allowed(term, variable, signature.name, span) for term, span in stored or numbers}
+    return terms.pop() if len(terms) == 1 else promoted(*terms)
+
+
+def _allowed(term: Term, variable: Variable, op: str, span: Span) -> Term:
+    """The term, widened until the variable can be it."""
+    allowed = kinds(variable)
+    if found := excess(term, WIDEST[max(allowed)]):
+        choices = " | ".join(dtype.name for dtype in variable.choices)
+        raise fault(span, f"`{op}` takes {variable}: {choices}, but this is {found}")
+    if len(variable.choices) == 1:
+        return variable.choices[0]
+    while missing := kinds(term) - allowed:
+        term = promoted(term, WIDEST[min(kind for kind in allowed if kind > max(missing))])
+    return term
+
+
+def _pass(
+    substitute: Substitution, parameter: sig.Parameter, values: tuple[Node, ...], span: Span
+) -> None:
+    if values and isinstance(parameter, sig.Tensor | sig.Numeric):
+        dtype = substitute_term(parameter.dtype, substitute.dtypes)
+        fitting = (fitted(value, dtype, span, f"`{parameter.name}`") for value in values)
+        values = tuple(widened(value, dtype) for value in fitting)
+    substitute.done.update(zip(leaves(parameter), values, strict=False))
+
+
+def _returned(node: Node, dtype: Term) -> Node:
+    """An output is widened to its kind and, if it is a narrow integer, wraps."""
+    if not isinstance(dtype, Promoted) and node.storage != dtype:
+        possible = {resolve(dtype, binding, DType.f32) for binding in bindings(dtype)}
+        if any(each.kind is Kind.INT and each is not DType.i64 for each in possible):
+            return Cast(node, dtype, rounds=False)
+    return widened(node, dtype)
