@@ -1,1 +1,45 @@
 """Fast, tail-safe tensor ops, generated from a few lines of spec."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from opgen import ops  # type: ignore[attr-defined, unused-ignore]
+    from opgen.core.errors import DeviceError, DTypeError, ShapeError
+    from opgen.emulation import emulate_cuda
+    from opgen.runtime.cpu.threads import get_num_threads, set_num_threads
+    from opgen.runtime.tensor_type import TensorType
+
+__all__ = [
+    "DTypeError",
+    "DeviceError",
+    "ShapeError",
+    "TensorType",
+    "emulate_cuda",
+    "get_num_threads",
+    "ops",
+    "set_num_threads",
+]
+
+_HOMES = {
+    "DTypeError": "core.errors",
+    "DeviceError": "core.errors",
+    "ShapeError": "core.errors",
+    "TensorType": "runtime.tensor_type",
+    "emulate_cuda": "emulation",
+    "get_num_threads": "runtime.cpu.threads",
+    "set_num_threads": "runtime.cpu.threads",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name == "ops":
+        return import_module("opgen.ops")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'opgen' has no attribute {name!r}")
+    value = globals()[name] = getattr(import_module(f"opgen.{_HOMES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -1,0 +1,153 @@
+"""torch tensors, on the CPU and on GPUs. This module is loaded only once the caller has one."""
+
+import ctypes
+import mmap
+from collections.abc import Callable, Hashable
+from functools import partial
+from math import prod
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch.autograd import forward_ad
+
+from opgen.core.dtypes import DType
+from opgen.core.errors import DeviceError, DTypeError
+from opgen.runtime.arrays.library import Array, Library, Place
+from opgen.runtime.geometry import ALIGNMENT
+from opgen.runtime.layout import Layout, row_major
+from opgen.runtime.tensor_type import as_dtype
+
+PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter)
+
+HUGE_PAGES_FROM = 4 << 20
+"""Bytes from which a host result asks for huge pages. NumPy does so from the same size."""
+
+_grad_enabled = torch.is_grad_enabled
+_dispatch_modes = torch._C._len_torch_dispatch_stack
+
+
+def quick_key(tensor: Any) -> Hashable:
+    """Equal for tensors that one plan serves. Raises for any that needs a closer look."""
+    address = tensor.data_ptr()
+    if (
+        (tensor.requires_grad and _grad_enabled())
+        or forward_ad._current_level >= 0
+        or _dispatch_modes()
+    ):
+        raise LookupError
+    return (
+        tensor.dtype,
+        tensor.shape,
+        tensor.stride(),
+        tensor.device,
+        address % ALIGNMENT if address else None,
+        tensor.is_conj(),
+        tensor.is_neg(),
+    )
+
+
+def check_gradient(tensor: Any, name: str) -> None:
+    if tensor.requires_grad and _grad_enabled():
+        raise DTypeError(
+            f"`{name}` requires a gradient, which this call cannot carry: "
+            f"pass `{name}.detach()`, or call under torch.no_grad()"
+        )
+    if forward_ad.unpack_dual(tensor).tangent is not None:
+        raise DTypeError(f"`{name}` has a forward-mode tangent, which this call cannot carry")
+
+
+def place_of(device: Any, name: str) -> Place:
+    if device.type == "cpu":
+        return Place(TORCH)
+    if device.type != "cuda" or torch.version.hip:
+        raise DeviceError(f"`{name}` is on {device}, but ops run on the CPU and on NVIDIA GPUs")
+    if device.index is not None:
+        return Place(TORCH, device.index)
+    if not torch.cuda.is_available():
+        raise DeviceError(f"`{name}` is {device}, but torch has no CUDA device")
+    return Place(TORCH, torch.cuda.current_device())
+
+
+class Torch(Library):
+    address = cell = staticmethod(torch.Tensor.data_ptr)
+    mark_written = staticmethod(torch._C._increment_version)
+
+    def place(self, array: Array) -> Place:
+        return place_of(array.device, "a tensor")
+
+    def layout(self, array: Array, name: str) -> Layout:
+        if array.layout is not torch.strided or array.is_nested:
+            raise DTypeError(f"`{name}` must be a dense tensor, but is sparse or nested")
+        place_of(array.device, name)
+        if torch.jit.is_tracing() or torch._C._functorch.is_functorch_wrapped_tensor(array):
+            raise DTypeError(f"`{name}` is being traced by torch, which cannot see into an op")
+        dtype, aligned = as_dtype(array.dtype, name), array.data_ptr() % ALIGNMENT == 0
+        return Layout(dtype, tuple(array.shape), array.stride(), aligned)
+
+    def byte_strides(self, array: Array) -> tuple[int, ...]:
+        return tuple([stride * array.itemsize for stride in array.stride()])
+
+    def check(self, array: Array, name: str, written: bool) -> None:
+        if type(array) not in PLAIN_TYPES:
+            raise DTypeError(
+                f"`{name}` is a {type(array).__name__}, and ops take no subclass of torch.Tensor "
+                "but Parameter, since they would bypass what it overrides"
+            )
+        keys = torch._C._TorchDispatchModeKey
+        if any(map(torch._C._get_dispatch_mode, (keys.FAKE, keys.PROXY, keys.FUNCTIONAL))):
+            raise DTypeError(f"`{name}` is being traced by torch, which cannot see into an op")
+        self.layout(array, name)
+        check_gradient(array, name)
+        if array.numel() and not array.data_ptr():
+            raise DeviceError(f"`{name}` has elements but no memory")
+
+    def is_direct(self, array: Array, strict: bool) -> bool:
+        return not (array.is_conj() or array.is_neg()) and super().is_direct(array, strict)
+
+    def copy(self, array: Array, name: str) -> Array:
+        return array.clone(memory_format=torch.contiguous_format)
+
+    def assign(self, target: Array, source: Array) -> None:
+        target.copy_(source)
+
+    def allocator(self, shape: tuple[int, ...], dtype: DType, place: Place) -> Callable[[], Array]:
+        options = {"dtype": getattr(torch, dtype), "device": _device(place)}
+        allocate = partial(torch.empty_strided, shape, row_major(shape), **options)
+        nbytes = prod(shape) * dtype.itemsize
+        if place.device is None and nbytes >= HUGE_PAGES_FROM and hasattr(mmap, "MADV_HUGEPAGE"):
+            return _with_huge_pages(allocate, nbytes)
+        return allocate
+
+    def upload(self, array: NDArray[Any], place: Place) -> Array:
+        # torch reads no bf16 from NumPy, so the elements cross as bytes.
+        raw = torch.tensor(array.reshape(-1).view(np.uint8), device=_device(place))
+        return (
+            raw.as_strided(raw.shape, (1,)).view(getattr(torch, array.dtype.name)).view(array.shape)
+        )
+
+    def stream(self, place: Place) -> Callable[[], int]:
+        return partial(torch._C._cuda_getCurrentRawStream, place.device)
+
+
+def _device(place: Place) -> Any:
+    return torch.device("cpu") if place.device is None else torch.device("cuda", place.device)
+
+
+def _with_huge_pages(allocate: Callable[[], Array], nbytes: int) -> Callable[[], Array]:
+    """Faulting in fresh 4 KiB pages costs more than most kernels. The advice is only a hint."""
+    advise = ctypes.CDLL(None).madvise
+    advise.argtypes = (ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int)
+
+    def allocate_huge() -> Array:
+        tensor = allocate()
+        skipped = -tensor.data_ptr() % mmap.PAGESIZE
+        whole_pages = (nbytes - skipped) // mmap.PAGESIZE * mmap.PAGESIZE
+        advise(tensor.data_ptr() + skipped, whole_pages, mmap.MADV_HUGEPAGE)
+        return tensor
+
+    return allocate_huge
+
+
+TORCH = Torch()

@@ -1,0 +1,50 @@
+"""Checks the arguments that are not tensors."""
+
+from typing import Any
+
+from opgen.core.dtypes import DType
+from opgen.core.errors import DTypeError, ShapeError
+from opgen.core.signature import Attribute, Axis, Number, Numeric, Switch, is_required
+from opgen.runtime.binding.numbers import converter
+
+
+def or_default(parameter: Attribute, value: Any) -> Any:
+    """None selects the default, and stays None if that is computed. An axis has its own rule."""
+    if value is not None or isinstance(parameter, Axis):
+        return value
+    if is_required(parameter):
+        raise DTypeError(f"`{parameter.name}` has no default, so it cannot be None")
+    return parameter.default
+
+
+def check_numbers(parameter: Numeric, dtype: DType, value: Any) -> list[Number]:
+    """The value of a number parameter, or of each place in a tuple."""
+    convert = converter(parameter.name, dtype)
+    if parameter.length is None or not isinstance(value, tuple):
+        return [convert(value)] * (parameter.length or 1)
+    if len(value) != parameter.length:
+        raise ShapeError(
+            f"`{parameter.name}` must be one number or {parameter.length}, but is {value!r}"
+        )
+    return list(map(convert, value))
+
+
+def check_choice(parameter: Switch, value: Any) -> Number | str:
+    if isinstance(parameter.choices[0], bool):
+        return converter(parameter.name, DType.bool)(value)
+    if isinstance(value, str) and value in parameter.choices:
+        return value
+    error = ShapeError if isinstance(value, str) else DTypeError
+    choices = " or ".join(map(repr, parameter.choices))
+    raise error(f"`{parameter.name}` must be {choices}, but is {value!r}")
+
+
+def check_axes(parameter: Axis, value: Any) -> tuple[int, ...] | None:
+    """The axes as they were given, or None for all."""
+    if parameter.several and value is None:
+        return None
+    axes = value if parameter.several and isinstance(value, tuple) else (value,)
+    if any(type(axis) is not int for axis in axes):
+        expected = "an integer, a tuple of them or None" if parameter.several else "an integer"
+        raise DTypeError(f"`{parameter.name}` must be {expected}, but is {value!r}")
+    return axes

@@ -1,0 +1,96 @@
+"""Keys under which a call finds its plan, made as quickly as Python allows.
+
+Two calls have equal keys only if one plan is right for both. Where that cannot be told at a glance,
+making the key raises, and the call takes the careful path.
+"""
+
+import struct
+import sys
+from collections.abc import Callable, Hashable
+from operator import attrgetter
+from typing import Any
+
+import numpy as np
+
+from opgen.core.dtypes import DType
+
+Describe = Callable[[Any], Hashable]
+
+UNKEYABLE = (LookupError, TypeError, RuntimeError)
+"""torch raises the last when it is asked for the memory of a tensor that has none."""
+
+
+def _refuse(value: object) -> Hashable:
+    raise LookupError
+
+
+def _library_key(cls: type) -> Describe:
+    torch, cupy = sys.modules.get("torch"), sys.modules.get("cupy")
+    if torch and cls in (torch.Tensor, torch.nn.Parameter):
+        from opgen.runtime.arrays.torch import quick_key
+
+        return quick_key
+    if cupy and cls is cupy.ndarray:
+        from opgen.runtime.arrays import cupy as arrays
+
+        return arrays.quick_key
+    return _refuse
+
+
+class _ArrayKeys(dict[type, Describe]):
+    """For each type, the function that describes its instances."""
+
+    def __missing__(self, cls: type) -> Describe:
+        describe = self[cls] = _library_key(cls)
+        return describe
+
+
+class _AttributeKeys(dict[type, Describe]):
+    def __missing__(self, cls: type) -> Describe:
+        torch = sys.modules.get("torch")
+        if torch and cls is torch.Size:
+            self[cls] = _sequence_key
+        elif issubclass(cls, np.dtype) or (torch and cls is torch.dtype):
+            self[cls] = _typed_key
+        else:
+            self[cls] = _refuse
+        return self[cls]
+
+
+def _sequence_key(values: Any) -> Hashable:
+    return tuple([ATTRIBUTES[type(value)](value) for value in values])
+
+
+def _typed_key(value: Hashable) -> Hashable:
+    return type(value), value
+
+
+def _outs_key(outs: tuple[object, ...]) -> Hashable:
+    return tuple([OUTS[type(out)](out) for out in outs])
+
+
+_pack = struct.Struct("d").pack
+
+# A number's value stays out of the key: the plan checks it and passes it on at each call.
+INPUTS = _ArrayKeys(
+    {
+        np.ndarray: attrgetter("dtype", "shape", "strides"),
+        **dict.fromkeys((type(None), bool, int, float, complex, np.float64, np.float32), type),
+    }
+)
+
+OUTS = _ArrayKeys(
+    {np.ndarray: attrgetter("dtype", "shape", "strides", "flags.writeable"), tuple: _outs_key}
+)
+
+# 1, True and 1.0 are equal, as are 0.0 and -0.0, and NaN is not itself: so only an int is its key.
+ATTRIBUTES = _AttributeKeys(
+    {
+        int: int,
+        float: _pack,
+        np.float64: _pack,
+        **dict.fromkeys((type(None), bool, complex, str), repr),
+        **dict.fromkeys((DType, type), _typed_key),
+        **dict.fromkeys((tuple, list), _sequence_key),
+    }
+)

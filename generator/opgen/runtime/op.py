@@ -1,0 +1,272 @@
+"""What stands behind a generated function and its builder class."""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
+from math import prod
+from typing import Any, ClassVar, NoReturn, TypeVar
+
+from opgen.core.errors import DeviceError, DTypeError, ShapeError
+from opgen.core.signature import Signature
+from opgen.runtime.arrays.intake import Held, adopt
+from opgen.runtime.arrays.numpy import HOST
+from opgen.runtime.binding import Call
+from opgen.runtime.cpu import threads
+from opgen.runtime.geometry import Geometry
+from opgen.runtime.keys import ATTRIBUTES, INPUTS, OUTS, UNKEYABLE
+from opgen.runtime.layout import Argument, Layout
+from opgen.runtime.plan import Plan, make_plan
+from opgen.runtime.request import (
+    Request,
+    as_direct,
+    check_apart,
+    describe,
+    layout_of,
+    plain_attributes,
+    prepare,
+    settle_lists,
+)
+from opgen.runtime.targets import EMULATION, Emulation, Kernels, Target, this_cpu
+from opgen.runtime.tensor_type import TensorType
+from opgen.runtime.tiling.device import Cpu, Cuda, Device
+from opgen.runtime.tiling.record import Tiling
+from opgen.runtime.tiling.tiler import Tiler
+
+CACHE_ENTRIES = 1024
+"""How many plans one op keeps, and how many tilings."""
+
+_REFUSALS = (DTypeError, ValueError)
+_emulation = EMULATION.get
+
+T = TypeVar("T")
+
+
+class Operator:
+    """One op's calls, and the caches that make a repeated one a lookup and a launch.
+
+    The caches are plain dicts with no lock, so that they are sound across `fork`. Two threads that
+    miss at once both do the work, and either's entry is right.
+    """
+
+    def __init__(
+        self,
+        package: str,
+        signature: Signature,
+        derive: Callable[[Call], None],
+        tile: Callable[[Tiler], None],
+        *,
+        checked: tuple[str, ...] = (),
+        in_place: bool = False,
+    ) -> None:
+        self.package = package
+        self.signature = signature
+        self.derive = derive
+        self.tile = tile
+        self.checked = checked
+        """The dimensions that a fault word can name."""
+        self.in_place = in_place
+        """Whether an `out` may be exactly an input."""
+        self._plans: dict[Hashable, Plan] = {}
+        self._kernels: dict[Hashable, Kernels] = {}
+        threads.on_change(self._forget_plans)
+
+    def call(
+        self,
+        tensors: tuple[Any, ...],
+        attributes: tuple[Any, ...],
+        out: Any = None,
+        keepdims: Any = False,
+        device: Any = None,
+    ) -> Any:
+        plans = self._plans
+        key: tuple[object, ...] | None = None
+        try:
+            parts = (_emulation(), keepdims, device, None if out is None else OUTS[type(out)](out))
+            for value in tensors:
+                parts += (INPUTS[type(value)](value),)  # type: ignore[assignment]
+            for value in attributes:
+                parts += (ATTRIBUTES[type(value)](value),)  # type: ignore[assignment]
+            plan, key = plans.get(parts), parts
+        except UNKEYABLE:
+            plan = None
+        try:
+            if plan is not None and (result := plan(tensors, out)) is not None:
+                return result
+            request = prepare(self.signature, tensors, attributes, out, device)
+            if request.copied or isinstance(request.target, Emulation) or _floats(device):
+                key = None
+            results = self._run(request, keepdims, plans, key)
+        except _REFUSALS as error:
+            self._refuse(error)
+        if out is None:
+            return results
+        return out[0] if isinstance(out, tuple) and len(out) == 1 else out
+
+    def infer(
+        self, tensors: Sequence[Any], attributes: Sequence[Any], keepdims: Any = False
+    ) -> Any:
+        """The `TensorType` of the output, or a tuple of them if there are several."""
+        try:
+            layouts = self._inspect(tensors, attributes, keepdims, strict=False).outputs()
+        except _REFUSALS as error:
+            self._refuse(error)
+        types = tuple(TensorType(layout.shape, layout.dtype) for layout in layouts)
+        return types[0] if len(types) == 1 else types
+
+    def tiling(
+        self,
+        tensors: Sequence[Any],
+        attributes: Sequence[Any],
+        device: str | Device = "cpu",
+        keepdims: Any = False,
+    ) -> Tiling:
+        """What a call with fresh outputs would launch on "cpu", "cuda" or a described device."""
+        try:
+            machine = _machine(device)
+            call = self._inspect(tensors, attributes, keepdims, isinstance(machine, Cuda))
+            geometry = call.geometry(call.outputs())
+        except _REFUSALS as error:
+            self._refuse(error)
+        return self._cut(geometry, machine)
+
+    def _run(self, request: Request, keepdims: Any, plans: dict[Hashable, Plan], key: Any) -> Any:
+        """Runs a call of any kind. Its plan is kept under `key`, if that is not None."""
+        tensors = tuple(each.array if isinstance(each, Held) else each for each in request.inputs)
+        if request.outs is None:
+            return self._plan(request, keepdims, plans, key)(tensors, None)
+        check_apart(request.outs)
+        if all(out.library.is_direct(out.array, request.strict) for out in request.outs):
+            plan = self._plan(request, keepdims, plans, key)
+            if plan(tensors, tuple(out.array for out in request.outs)) is not None:
+                return None
+        temporaries = [_temporary(out) for out in request.outs]
+        self._run(replace(request, outs=temporaries), keepdims, plans, None)
+        for out, temporary in zip(request.outs, temporaries, strict=True):
+            out.library.assign(out.array, temporary.array)
+        return None
+
+    def _plan(self, request: Request, keepdims: Any, plans: dict[Hashable, Plan], key: Any) -> Plan:
+        inputs = self._describe(request.inputs, request.strict)
+        outs = request.outs and [layout_of(out, "out", request.strict) for out in request.outs]
+        key = key or _full_key(request, inputs, outs, keepdims)
+        if (plan := plans.get(key)) is not None:
+            return plan
+        call = self._bind(inputs, request.attributes, keepdims)
+        layouts = call.outputs(outs or None)
+        geometry = call.geometry(layouts)
+        kernels = self._load(geometry, request.target)
+        plan = make_plan(call, geometry, layouts, request, kernels, self.in_place)
+        return plan if key is None else _keep(plans, key, plan)
+
+    def _load(self, geometry: Geometry, target: Target) -> Kernels:
+        """Calls that differ only in the values of their attributes share what this gives."""
+        key = (target, _geometry_key(geometry))
+        if (kernels := self._kernels.get(key)) is not None:
+            return kernels
+        tiling = self._cut(geometry, target.device)
+        kernels = Kernels(
+            target.load(self.package, tiling),
+            tiling.workspace_bytes,
+            len(geometry.operands),
+            tuple((dim, prod(geometry.axes[dim])) for dim in self.checked),
+            self.signature.name,
+        )
+        return _keep(self._kernels, key, kernels)
+
+    def _inspect(
+        self, tensors: Sequence[Any], attributes: Sequence[Any], keepdims: Any, strict: bool
+    ) -> Call:
+        """Binds a call that is not going to run."""
+        names = [tensor.name for tensor in self.signature.inputs]
+        attributes = plain_attributes(self.signature, attributes)
+        inputs = settle_lists(self.signature, list(map(adopt, tensors, names)), attributes, HOST)
+        inputs = list(map(as_direct, inputs, names, [strict] * len(names)))
+        return self._bind(self._describe(inputs, strict), attributes, keepdims)
+
+    def _describe(self, inputs: Sequence[Any], strict: bool) -> list[Argument]:
+        pairs = zip(inputs, self.signature.inputs, strict=True)
+        return [describe(value, tensor.name, strict) for value, tensor in pairs]
+
+    def _bind(self, inputs: Sequence[Argument], attributes: Sequence[Any], keepdims: Any) -> Call:
+        call = Call(self.signature, inputs, attributes, keepdims)
+        self.derive(call)
+        return call
+
+    def _cut(self, geometry: Geometry, device: Device) -> Tiling:
+        tiler = Tiler(geometry, device)
+        self.tile(tiler)
+        return tiler.finish()
+
+    def _forget_plans(self) -> None:
+        # A new dict, so that a plan that is being made for the old thread count lands in the old.
+        self._plans = {}
+
+    def _refuse(self, error: Exception) -> NoReturn:
+        if type(error) in (DTypeError, ShapeError, DeviceError, ValueError):
+            error.args = (f"{self.signature.name}: {error}",)
+        raise error
+
+
+class Op:
+    """The base of each op's builder class, whose static methods take the op's parameters."""
+
+    operator: ClassVar[Operator]
+
+
+def _keep(cache: dict[Hashable, T], key: Hashable, value: T) -> T:
+    if len(cache) >= CACHE_ENTRIES:
+        cache.clear()
+    cache[key] = value
+    return value
+
+
+def _floats(device: Any) -> bool:
+    """Whether `device` means whichever GPU is current."""
+    return getattr(device, "type", None) == "cuda" and device.index is None
+
+
+def _full_key(
+    request: Request, inputs: Sequence[Argument], outs: Sequence[Layout] | None, keepdims: Any
+) -> Hashable:
+    """A key for any call, from what a closer look has found. None if it is a bad one."""
+    try:
+        attributes = ATTRIBUTES[tuple]((*request.attributes, keepdims))
+    except UNKEYABLE:
+        return None
+    arrays = (*request.inputs, *(request.outs or ()))
+    return (
+        request.target,
+        request.places,
+        tuple([each.library if isinstance(each, Held) else type(each) for each in arrays]),
+        tuple([each for each in (*inputs, *(outs or ())) if isinstance(each, Layout)]),
+        attributes,
+    )
+
+
+def _geometry_key(geometry: Geometry) -> Hashable:
+
+    operands = [
+        (each.dtype, each.aligned, None if each.strides is None else tuple(each.strides.items()))
+        for each in geometry.operands.values()
+    ]
+    mappings = (geometry.dtypes, geometry.axes, geometry.scalars, geometry.switches)
+    return (*operands, *[tuple(mapping.items()) for mapping in mappings])
+
+
+def _temporary(out: Held) -> Held:
+    library, array = out
+    dtype = library.layout(array, "out").dtype
+    fresh = adopt(library.allocator(tuple(array.shape), dtype, library.place(array))(), "out")
+    assert isinstance(fresh, Held)
+    return fresh
+
+
+def _machine(device: object) -> Device:
+    if isinstance(device, Cpu | Cuda):
+        return device
+    match str(device).partition(":")[0]:
+        case "cpu":
+            return this_cpu()
+        case "cuda":
+            emulation = EMULATION.get()
+            return emulation.device if emulation else Cuda()
+    raise DeviceError(f"`device` must be 'cpu' or 'cuda', but is {device!r}")
