@@ -51,17 +51,17 @@ def function(name: str, *arguments: Value) -> Formula:
 
 def apply(primitive: Primitive, arguments: Sequence[Value]) -> Value:
     """The primitive of arguments of which at least one is a formula."""
-    match primitive.name, *arguments:
-        case "where", bool(condition), chosen, other:
+    match primitive.name, arguments:
+        case "where", [bool(condition), chosen, other]:
             return chosen if condition else other
-        case ("bitwise_and", False, _) | ("bitwise_and", _, False):
+        case "bitwise_and", [False, _] | [_, False]:
             return False
-        case ("multiply" | "floor_divide", value, int(1)) | ("multiply", int(1), value):
+        case ("multiply" | "floor_divide", [value, int(1)]) | ("multiply", [int(1), value]):
             return value
-        case ("add", ast.expr() as value, int(offset)) | ("add", int(offset), ast.expr() as value):
-            return _shifted(value, offset)
-        case "subtract", ast.expr() as value, int(offset):
-            return _shifted(value, -offset)
+        case "add", [ast.expr() as base, int(offset)] | [int(offset), ast.expr() as base]:
+            return _shifted(base, offset)
+        case "subtract", [ast.expr() as base, int(offset)]:
+            return _shifted(base, -offset)
     first, *rest = map(_node, arguments)
     if primitive.symbol is None:
         return function(primitive.name, *arguments)

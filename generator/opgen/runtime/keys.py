@@ -8,6 +8,7 @@ import struct
 import sys
 from collections.abc import Callable, Hashable
 from operator import attrgetter
+from types import NoneType
 from typing import Any
 
 import numpy as np
@@ -73,24 +74,26 @@ _pack = struct.Struct("d").pack
 
 # A number's value stays out of the key: the plan checks it and passes it on at each call.
 INPUTS = _ArrayKeys(
-    {
-        np.ndarray: attrgetter("dtype", "shape", "strides"),
-        **dict.fromkeys((type(None), bool, int, float, complex, np.float64, np.float32), type),
-    }
+    (cls, type) for cls in (NoneType, bool, int, float, complex, np.float32, np.float64)
 )
+INPUTS[np.ndarray] = attrgetter("dtype", "shape", "strides")
 
-OUTS = _ArrayKeys(
-    {np.ndarray: attrgetter("dtype", "shape", "strides", "flags.writeable"), tuple: _outs_key}
-)
+OUTS = _ArrayKeys({tuple: _outs_key})
+OUTS[np.ndarray] = attrgetter("dtype", "shape", "strides", "flags.writeable")
 
 # 1, True and 1.0 are equal, as are 0.0 and -0.0, and NaN is not itself: so only an int is its key.
 ATTRIBUTES = _AttributeKeys(
     {
+        NoneType: repr,
+        bool: repr,
         int: int,
         float: _pack,
         np.float64: _pack,
-        **dict.fromkeys((type(None), bool, complex, str), repr),
-        **dict.fromkeys((DType, type), _typed_key),
-        **dict.fromkeys((tuple, list), _sequence_key),
+        complex: repr,
+        str: repr,
+        tuple: _sequence_key,
+        list: _sequence_key,
+        type: _typed_key,
+        DType: _typed_key,
     }
 )

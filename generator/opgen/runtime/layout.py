@@ -21,7 +21,7 @@ Argument = Layout | Number | None
 
 
 def row_major(shape: Sequence[Size], innermost: int = 1) -> tuple[int, ...]:
-    """The strides of a dense array. With symbolic sizes they mean nothing, and nothing reads them."""
+    """The strides of a dense array. Nothing reads those of a symbolic shape."""
     strides = []
     for size in reversed(shape):
         strides.append(innermost)

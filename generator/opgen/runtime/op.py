@@ -7,7 +7,7 @@ from typing import Any, ClassVar, NoReturn, TypeVar
 
 from opgen.core.errors import DeviceError, DTypeError, ShapeError
 from opgen.core.signature import Signature
-from opgen.runtime.arrays.intake import Held, adopt
+from opgen.runtime.arrays.intake import Held, adopt, plain
 from opgen.runtime.arrays.numpy import HOST
 from opgen.runtime.binding import Call
 from opgen.runtime.cpu import threads
@@ -92,9 +92,10 @@ class Operator:
             if plan is not None and (result := plan(tensors, out)) is not None:
                 return result
             request = prepare(self.signature, tensors, attributes, out, device)
-            if request.copied or isinstance(request.target, Emulation) or _floats(device):
-                key = None
-            results = self._run(request, keepdims, plans, key)
+            telling = _key_tells_all(request, keepdims, device)
+            results = self._run(
+                request, plain(keepdims, "keepdims"), plans, key if telling else None
+            )
         except _REFUSALS as error:
             self._refuse(error)
         if out is None:
@@ -118,12 +119,13 @@ class Operator:
         attributes: Sequence[Any],
         device: str | Device = "cpu",
         keepdims: Any = False,
+        outs: Sequence[Layout] = (),
     ) -> Tiling:
-        """What a call with fresh outputs would launch on "cpu", "cuda" or a described device."""
+        """What a call would launch on "cpu", "cuda" or a described device."""
         try:
             machine = _machine(device)
             call = self._inspect(tensors, attributes, keepdims, isinstance(machine, Cuda))
-            geometry = call.geometry(call.outputs())
+            geometry = call.geometry(call.outputs(outs))
         except _REFUSALS as error:
             self._refuse(error)
         return self._cut(geometry, machine)
@@ -146,12 +148,12 @@ class Operator:
 
     def _plan(self, request: Request, keepdims: Any, plans: dict[Hashable, Plan], key: Any) -> Plan:
         inputs = self._describe(request.inputs, request.strict)
-        outs = request.outs and [layout_of(out, "out", request.strict) for out in request.outs]
+        outs = [layout_of(out, "out", request.strict) for out in request.outs or ()]
         key = key or _full_key(request, inputs, outs, keepdims)
         if (plan := plans.get(key)) is not None:
             return plan
         call = self._bind(inputs, request.attributes, keepdims)
-        layouts = call.outputs(outs or None)
+        layouts = call.outputs(outs)
         geometry = call.geometry(layouts)
         kernels = self._load(geometry, request.target)
         plan = make_plan(call, geometry, layouts, request, kernels, self.in_place)
@@ -180,7 +182,7 @@ class Operator:
         attributes = plain_attributes(self.signature, attributes)
         inputs = settle_lists(self.signature, list(map(adopt, tensors, names)), attributes, HOST)
         inputs = list(map(as_direct, inputs, names, [strict] * len(names)))
-        return self._bind(self._describe(inputs, strict), attributes, keepdims)
+        return self._bind(self._describe(inputs, strict), attributes, plain(keepdims, "keepdims"))
 
     def _describe(self, inputs: Sequence[Any], strict: bool) -> list[Argument]:
         pairs = zip(inputs, self.signature.inputs, strict=True)
@@ -219,13 +221,16 @@ def _keep(cache: dict[Hashable, T], key: Hashable, value: T) -> T:
     return value
 
 
-def _floats(device: Any) -> bool:
-    """Whether `device` means whichever GPU is current."""
-    return getattr(device, "type", None) == "cuda" and device.index is None
+def _key_tells_all(request: Request, keepdims: Any, device: Any) -> bool:
+    """Whether the plan for this request is right for every call with the same quick key."""
+    means_current_gpu = getattr(device, "type", None) == "cuda" and device.index is None
+    # A quick key lacks a NumPy array's alignment, which the emulator needs.
+    emulated = isinstance(request.target, Emulation)
+    return type(keepdims) is bool and not (request.copied or emulated or means_current_gpu)
 
 
 def _full_key(
-    request: Request, inputs: Sequence[Argument], outs: Sequence[Layout] | None, keepdims: Any
+    request: Request, inputs: Sequence[Argument], outs: Sequence[Layout], keepdims: Any
 ) -> Hashable:
     """A key for any call, from what a closer look has found. None if it is a bad one."""
     try:
@@ -233,11 +238,14 @@ def _full_key(
     except UNKEYABLE:
         return None
     arrays = (*request.inputs, *(request.outs or ()))
+    kinds: list[object] = [
+        each.library if isinstance(each, Held) else type(each) for each in arrays
+    ]
     return (
         request.target,
         request.places,
-        tuple([each.library if isinstance(each, Held) else type(each) for each in arrays]),
-        tuple([each for each in (*inputs, *(outs or ())) if isinstance(each, Layout)]),
+        tuple(kinds),
+        tuple([each for each in (*inputs, *outs) if isinstance(each, Layout)]),
         attributes,
     )
 

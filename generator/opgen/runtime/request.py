@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from opgen.core.dtypes import Kind
 from opgen.core.errors import DeviceError, DTypeError
 from opgen.core.signature import Signature
 from opgen.runtime.arrays.intake import Held, Listed, Taken, adopt, plain, requested_place
@@ -82,8 +81,6 @@ def settle_lists(
         value.kind if isinstance(value, Listed) else evidence(describe(value, tensor.name))
         for tensor, value in pairs
     ]
-    if not any(each is not None for each in known):
-        known = [Kind.REAL if isinstance(value, Listed) else None for value in inputs]
     dtypes = bind_dtypes(signature, known, attributes)
     settled: list[Taken] = []
     for tensor, value in pairs:

@@ -29,15 +29,12 @@ class Listed(NamedTuple):
     """A nested list, which has no dtype until the call gives it one."""
 
     numbers: NDArray[Any]
-    kind: Kind | None
-    """None if it is empty."""
+    kind: Kind
 
     def to_array(self, dtype: DType, name: str) -> NDArray[Any]:
-        if self.kind is not None and self.kind >= Kind.REAL and self.kind > dtype.kind:
-            converter(name, dtype)(self.numbers.item(0))
-        elif self.kind is Kind.INT:
+        if self.numbers.size:
             for extreme in (self.numbers.min(), self.numbers.max()):
-                converter(name, dtype)(int(extreme))
+                converter(name, dtype)(extreme.item())
         with np.errstate(over="ignore"):
             return self.numbers.astype(dtype.numpy)
 
@@ -133,4 +130,4 @@ def _listed(value: Any, name: str) -> Listed:
         raise ShapeError(f"`{name}` is a list whose rows differ in length") from None
     if numbers.dtype.kind not in _LIST_KINDS:
         raise DTypeError(f"`{name}` is a list that holds something other than 64-bit numbers")
-    return Listed(numbers, _LIST_KINDS[numbers.dtype.kind] if numbers.size else None)
+    return Listed(numbers, _LIST_KINDS[numbers.dtype.kind])

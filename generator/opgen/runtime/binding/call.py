@@ -7,6 +7,7 @@ from typing import Any, assert_never
 from opgen.core.dtypes import DType, promote, working_precision
 from opgen.core.errors import DTypeError, ShapeError
 from opgen.core.signature import (
+    BATCH,
     Axis,
     DTypeChoice,
     Number,
@@ -119,7 +120,7 @@ class Call:
 
     # What the runtime asks once `derive` has run.
 
-    def outputs(self, given: Sequence[Layout] | None = None) -> list[Layout]:
+    def outputs(self, given: Sequence[Layout] = ()) -> list[Layout]:
         """The outputs' layouts: dense ones, or those of `out=` once they are found to fit."""
         outputs = self.signature.outputs
         layouts = [dense(self.storage[y.name], self._dimensions.output_shape(y)) for y in outputs]
@@ -202,7 +203,7 @@ class Call:
     def _known(self) -> str:
         known: dict[str, object] = {**self._shapes}
         known |= {dim: self._dimensions.size(dim) for dim in self._dimensions.sizes}
-        known.pop(shapes.BATCH)
+        known.pop(BATCH)
         for name, numbers in self._numbers.items():
             values = tuple(n.value for n in numbers if not isinstance(n.value, Formula))
             known[name] = values[0] if len(values) == 1 else values
