@@ -98,17 +98,14 @@ def _bind_dimensions(
     given = {dim: argument for dim, argument in public.items() if argument}
     if missing := [dim for dim in public if dim not in given]:
         message = f"this call must say what `{name}`'s {', '.join(missing)} stands for"
-        hint = (
-            f"bind each to one of this op's dimensions: {', '.join(f'{d} = {d}' for d in missing)}"
-        )
-        raise fault(call.span, message, hint)
+        example = ", ".join(f"{dim} = {dim}" for dim in missing)
+        raise fault(call.span, message, f"bind each to one of this op's dimensions: {example}")
     defined = [step.dim for step in op.steps if isinstance(step, Define)]
     taken = {dim for tensor in op.signature.inputs for dim in tensor.dims}
-    for dim, argument in given.items():
-        # The callee works this size out, so the caller need only name it.
-        if dim in defined and dim not in taken and isinstance(argument, tree.Name):
-            if argument.text not in scope.values and argument.text not in scope.dims:
-                scope.declare_dimension(argument)
+    # The callee works these sizes out, so the caller need only name them.
+    for argument in (given[dim] for dim in defined if dim in given and dim not in taken):
+        if isinstance(argument, tree.Name) and argument.text not in {*lower.values, *scope.dims}:
+            scope.declare_dimension(argument)
     bound = lower.dimensions(list(given.values()), batch=False)
     dims: dict[str, tuple[str, ...]] = {dim: (to,) for dim, to in zip(given, bound, strict=True)}
     for dim in defined:

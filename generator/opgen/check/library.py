@@ -3,9 +3,10 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from graphlib import CycleError, TopologicalSorter
+from importlib.resources import files
+from itertools import pairwise
 from pathlib import Path
 
-from opgen import specs
 from opgen.check import names
 from opgen.check.body import check_op
 from opgen.check.builtins import BUILTINS
@@ -32,7 +33,7 @@ def check_text(text: str, file: str = "spec.opspec") -> list[Op]:
 
 @cache
 def _standard_ops() -> Mapping[str, Op]:
-    folder = Path(specs.__file__).parent
+    folder = Path(str(files("opgen.specs")))
     sources = [_read(path, file) for path, file in _spec_files([folder])]
     return {op.signature.name: op for op in _check(sources, Faults(), standard=True)}
 
@@ -125,7 +126,7 @@ def _callees_first(
 
 
 def _recursion(cycle: Sequence[str], calls: Mapping[str, Mapping[str, Span]]) -> SpecError:
-    links = zip(cycle, cycle[1:], strict=False)
+    links = pairwise(cycle)
     first, *rest = (Note(calls[a][b], f"`{a}` calls `{b}` here") for a, b in links)
     hint = "calls are inlined, so there is no recursion; cumsum(e, N, decay = a) is a recurrence"
     return fault(first.span, f"`{cycle[0]}` calls itself", hint, *rest)

@@ -18,6 +18,7 @@ MAX_OPERATIONS = 20_000
 """In one op, with everything inlined."""
 MAX_NESTING = 100
 """Of an expression, through the fns that it calls. A chain like `a + b + c` is one level."""
+_MAX_DTYPE_NESTING = 8
 
 
 @dataclass(frozen=True)
@@ -98,7 +99,7 @@ class Scope:
             case tree.Call(
                 callee=tree.Name(text="complex" | "real" | "wide" as function),
                 arguments=tree.Arguments(positional=(inner,), keywords=(), otherwise=None),
-            ) if depth < MAX_NESTING:
+            ) if depth < _MAX_DTYPE_NESTING:
                 term = self.dtype(inner, depth + 1)
                 if function == "complex" and min(kinds(term)) < Kind.REAL:
                     message = f"complex() takes a real dtype, which `{spell(term)}` need not be"

@@ -127,9 +127,9 @@ def _tensor(name: str, annotation: tree.Annotation, scope: Scope) -> sig.Tensor:
         dim = extent.dim.text if isinstance(extent.dim, tree.Name) else BATCH
         first = extents.setdefault(dim, extent)
         if first is not extent:
-            hint = None if dim == BATCH else f"for equal sizes, write [{dim}, {dim}2 = {dim}]"
+            fix = None if dim == BATCH else f"for equal sizes, write [{dim}, {dim}2 = {dim}]"
             note = Note(first.span, "it first stands here")
-            raise fault(extent.span, f"`{dim}` stands twice in this shape", hint, note)
+            raise fault(extent.span, f"`{dim}` stands twice in this shape", fix, note)
         if isinstance(extent.dim, tree.Name):
             scope.declare_dimension(extent.dim)
         scope.dims.setdefault(dim, extent.span)

@@ -45,10 +45,13 @@ def _distinct(found: Sequence[tuple[Step, Span]], given: set[str]) -> tuple[list
     kept: dict[object, tuple[Step, Span]] = {}
     sizes: dict[str, Node] = {}
     for step, span in found:
-        if isinstance(step, Define) and step.dim not in given:
-            if sizes.setdefault(step.dim, step.size) is not step.size:
-                agree = apply("equal", Size(step.dim), step.size)
-                step = Require(agree, f"{step.dim} must also fit {one_line(span)}")
+        if (
+            isinstance(step, Define)
+            and step.dim not in given
+            and sizes.setdefault(step.dim, step.size) is not step.size
+        ):
+            agree = apply("equal", Size(step.dim), step.size)
+            step = Require(agree, f"{step.dim} must also be the size given by `{one_line(span)}`")
         kept.setdefault(step.condition if isinstance(step, Require) else step, (step, span))
     return [step for step, _ in kept.values()], [span for _, span in kept.values()]
 

@@ -5,14 +5,13 @@ from collections.abc import Mapping
 
 from opgen.core.dtypes import DType, Kind, is_double, limits
 from opgen.core.signature import Number
-from opgen.core.terms import Promoted, Term, bindings, kinds, resolve, spell, variables
+from opgen.core.terms import Promoted, Term, bindings, kinds, promoted, resolve, spell, variables
 from opgen.ir.nodes import Apply, Cast, Const, Fold, Node, Read, Reduce
 from opgen.ir.walk import postorder
 from opgen.syntax import Span
 from opgen.syntax.diagnostics import fault
 
 _NOUNS = ("a bool", "an integer", "real", "complex")
-_PLURALS = ("bools", "integers", "real numbers", "complex numbers")
 _SELECTIONS = ("where", "maximum", "minimum", "detach")
 
 WIDEST = {Kind.BOOL: DType.bool, Kind.INT: DType.i64, Kind.REAL: DType.f32, Kind.COMPLEX: DType.c64}
@@ -29,11 +28,12 @@ def excess(term: Term, target: Term) -> str | None:
     A member has at most one variable, so this need not try all of their combinations.
     """
     for member in sorted(_members(term), key=lambda each: -min(kinds(each))):
-        for binding in bindings(member):
+        deciding = member if variables(member) else _members(target)[0]
+        for binding in bindings(deciding):
             kind = resolve(member, binding, DType.f32).kind
             if kind > max(_least_kind(each, binding) for each in _members(target)):
                 shown = [f" when {name} is {dtype.name}" for name, dtype in binding.items()]
-                return _NOUNS[kind] + "".join(shown if len(kinds(member)) > 1 else [])
+                return _NOUNS[kind] + "".join(shown if len(kinds(deciding)) > 1 else [])
     return None
 
 
@@ -50,7 +50,7 @@ def at_most(ceiling: Kind, node: Node, span: Span, user: str) -> Node:
             message = f"{user} does not take complex numbers, but this is {found}"
             raise fault(span, message, "take its real(), imag() or abs()")
         hint = "compare it, as in `x != 0`" if ceiling is Kind.BOOL else "convert it: cast(x, i64)"
-        raise fault(span, f"{user} takes {_PLURALS[ceiling]}, but this is {found}", hint)
+        raise fault(span, f"{user} needs {_NOUNS[ceiling]}, but this is {found}", hint)
     return node
 
 
@@ -66,7 +66,8 @@ def widened(node: Node, dtype: Term) -> Node:
         return node
     if isinstance(node, Const) and kinds(dtype) == {Kind.REAL}:
         return Const(float(node.value.real))
-    return Cast(node, dtype, rounds=False)
+    could_wrap = Kind.INT in kinds(dtype) and dtype is not DType.i64
+    return Cast(node, promoted(dtype) if could_wrap else dtype, rounds=False)
 
 
 def fitted(node: Node, dtype: Term, span: Span, target: str) -> Node:

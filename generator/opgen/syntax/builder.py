@@ -24,17 +24,7 @@ def build(parsed: Tree[Token], source: Source) -> tuple[tree.Definition, ...]:
 
 
 def _name(span: Span, token: Token) -> tree.Name:
-    for offset, character in enumerate(token):
-        if not (f"_{character}" if offset else character).isidentifier():
-            place = Span(span.source, span.start + offset, span.start + offset + 1)
-            raise fault(place, f"unexpected character {describe_character(character)}")
     return tree.Name(span, unicodedata.normalize("NFKC", str(token)))
-
-
-def describe_character(character: str) -> str:
-    if character.isascii() and character.isprintable():
-        return f"`{character}`"
-    return f"U+{ord(character):04X} {unicodedata.name(character, '')}".rstrip()
 
 
 def _number(span: Span, token: Token) -> tree.Number:
@@ -64,7 +54,9 @@ def _gradient(span: Span, tensor: tree.Name, member: tree.Name) -> tree.Gradient
     return tree.Gradient(span, tensor)
 
 
-def _arguments(span: Span, *items: tree.Expression | tree.Keyword | tree.Otherwise) -> tree.Syntax:
+def _arguments(
+    span: Span, *items: tree.Expression | tree.Keyword | tree.Otherwise
+) -> tree.Arguments:
     positional: list[tree.Expression] = []
     keywords: dict[str, tree.Keyword] = {}
     otherwise = None

@@ -1,12 +1,15 @@
 """Runs the grammar, and says in a user's words where the text leaves it."""
 
+import unicodedata
+from collections.abc import Iterator
 from functools import cache
 from importlib.resources import files
 
 from lark import Lark, Token, UnexpectedCharacters, UnexpectedToken
+from lark.lark import PostLex
 
 from opgen.syntax import tree
-from opgen.syntax.builder import build, describe_character
+from opgen.syntax.builder import build
 from opgen.syntax.diagnostics import Note, SpecError, did_you_mean, fault
 from opgen.syntax.source import Source, Span
 
@@ -16,8 +19,8 @@ _HABITS = {
     ";": "statements need nothing between them",
     "@": "a matrix product is a sum over the shared dimension: sum(a * b, K)",
     "!": "negation is spelled `not`",
-    "&": "conjunction is spelled `and`",
-    "|": "disjunction is spelled `or`",
+    "&": "`&&` is spelled `and`",
+    "|": "`||` is spelled `or`",
     "?": "a choice is spelled where(condition, a, b)",
     "if": "a choice is spelled where(condition, a, b)",
     "for": "there are no loops: name a dimension in sum(e, N), cumsum(e, N) or index(N)",
@@ -27,24 +30,37 @@ _HABITS = {
 }
 
 
+class _WholeWords(PostLex):
+    """Where no name can stand, the lexer would otherwise read `operator` as `op erator`."""
+
+    always_accept = ("NAME",)
+
+    def process(self, stream: Iterator[Token]) -> Iterator[Token]:
+        return stream
+
+
 @cache
 def _lark() -> Lark:
     grammar = files("opgen.grammar").joinpath("opspec.lark").read_text(encoding="utf-8")
-    return Lark(grammar, parser="lalr", lexer="contextual", propagate_positions=True)
+    return Lark(
+        grammar, parser="lalr", lexer="contextual", propagate_positions=True, postlex=_WholeWords()
+    )
 
 
 def parse(source: Source) -> tuple[tree.Definition, ...]:
     parser = _lark().parse_interactive(source.text)
     read: list[Token] = []
     try:
-        for token in parser.lexer_thread.lex(parser.parser_state):
-            _refuse_split_word(source, token)
-            parser.feed_token(token)
+        for token in parser.iter_parse():
+            if token.type == "NAME":
+                _check_word(source, token)
             read.append(token)
         parsed = parser.feed_token(Token("$END", ""))
     except UnexpectedCharacters as error:
         raise _bad_character(source, error.pos_in_stream or 0) from None
     except UnexpectedToken as error:
+        if read and read[-1] is error.token:
+            read.pop()
         raise _bad_token(source, error.token, read) from None
     return build(parsed, source)
 
@@ -53,23 +69,21 @@ def _span(source: Source, token: Token) -> Span:
     return Span(source, token.start_pos or 0, (token.start_pos or 0) + len(token))
 
 
-def _refuse_split_word(source: Source, token: Token) -> None:
-    """Where no name can stand, the lexer would read `operator` as `op erator`."""
-    start = token.start_pos or 0
-    end = start + len(token)
-    if token.type != "NAME" and token.isalpha():
-        while source.text[end : end + 1].isalnum() or source.text[end : end + 1] == "_":
-            end += 1
-        if end > start + len(token):
-            raise UnexpectedToken(Token("NAME", source.text[start:end], start), set())
+def _check_word(source: Source, word: Token) -> None:
+    """The grammar lets any non-ASCII character into a name, and Python only some."""
+    for offset, character in enumerate(word):
+        if not (f"_{character}" if offset else character).isidentifier():
+            raise _bad_character(source, _span(source, word).start + offset)
 
 
 def _bad_character(source: Source, at: int) -> SpecError:
     character, span = source.text[at], Span(source, at, at + 1)
     if character in "\"'":
         return fault(span, "this string never ends", 'one that spans lines is written """so"""')
-    message = f"unexpected character {describe_character(character)}"
-    return fault(span, message, _HABITS.get(character))
+    shown = f"U+{ord(character):04X} {unicodedata.name(character, '')}".rstrip()
+    if character.isascii() and character.isprintable():
+        shown = f"`{character}`"
+    return fault(span, f"unexpected character {shown}", _HABITS.get(character))
 
 
 def _bad_token(source: Source, token: Token, read: list[Token]) -> SpecError:
@@ -82,7 +96,8 @@ def _bad_token(source: Source, token: Token, read: list[Token]) -> SpecError:
             opened.append(each)
         elif each in _BRACKETS.values():
             opened.pop()
-    accepted = {_spelled(terminal) for terminal in parser.accepts() - {"$END"}}
+    terminals = parser.accepts()  # type: ignore[no-untyped-call]
+    accepted = {_spelled(terminal) for terminal in terminals - {"$END"}}
 
     if token.type == "$END":
         end = _span(source, read[-1]).end

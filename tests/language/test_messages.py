@@ -1,0 +1,102 @@
+"""Text in, messages out: each spec in fail/ has beside it all that the checker says of it."""
+
+from pathlib import Path
+
+import pytest
+
+from opgen.check import check_text
+from opgen.syntax import SpecError
+
+HERE = Path(__file__).parent
+OP = "op f(x: f32[N]) -> (y: f32[N]) {{ {} }}"
+
+
+def refusal(text, file="spec.opspec"):
+    with pytest.raises(SpecError) as caught:
+        check_text(text, file)
+    return caught.value
+
+
+@pytest.mark.parametrize("path", sorted(HERE.glob("fail/*.opspec")), ids=lambda path: path.stem)
+def test_a_bad_spec_gets_its_messages(path):
+    said = f"{refusal(path.read_text('utf-8'), path.name)}\n"
+    assert said == path.with_suffix(".txt").read_text("utf-8")
+
+
+@pytest.mark.parametrize("path", sorted(HERE.glob("pass/*.opspec")), ids=lambda path: path.stem)
+def test_a_good_spec_is_accepted(path):
+    assert check_text(path.read_text("utf-8"))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("operator f", "expected `fn` or `op`, found `operator`"),
+        ("op f(x: f32[N])", "expected `->`, found the end of the file"),
+        ("op f(x f32[N])", "expected `:`, found `f32`"),
+        (OP.format("y = x +"), "expected a value, found `}`"),
+        (OP.format("y = x 1"), "expected an operator, a statement or `}`, found a number"),
+        (OP.format("y = x;"), "unexpected character `;`"),
+        (OP.format("y += x"), "expected `=` after `y`, found `+`"),
+        (OP.format("return x"), "a statement cannot start with `return`"),
+        (OP.format("y = 1.2.3"), "this is not a valid number"),
+        (OP.format("y = " + "9" * 5000), "this is not a valid number"),
+        (OP.format("y = x.T"), "there is no `.T`"),
+        (OP.format('reference "x'), "this string never ends"),
+        (OP.format('"""text" y = x'), "this string never ends"),
+        (OP.format(r'"\ud800" y = x'), "this string has an invalid escape or character"),
+        (OP.format("y = x\0"), "unexpected character U+0000"),
+        (OP.format("y =\u00a0x"), "unexpected character U+00A0 NO-BREAK SPACE"),
+        (OP.format("y = x[else 0, N = 1]"), "`else` must come last"),
+        (OP.format("y = x[N = 0, N = 1]"), "`N` is given twice"),
+    ],
+    ids=lambda value: ascii(value[-30:]),
+)
+def test_a_syntax_error_is_in_the_users_words(text, message):
+    assert [each.message for each in refusal(text).diagnostics] == [message]
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "-" * 5000 + "x",
+        "exp(" * 2000 + "x" + ")" * 2000,
+        "x" + " ** x" * 2000,
+        "x" + "[N = 0]" * 999,
+    ],
+    ids=["signs", "calls", "powers", "reads"],
+)
+def test_deep_nesting_is_refused_in_a_few_lines(expression):
+    error = refusal(OP.format(f"y = {expression}"))
+    assert "nested more than 100 deep" in str(error)
+    assert len(str(error)) < 600
+
+
+@pytest.mark.parametrize(
+    "call", ["exp({})", "silu({})", "sum({}, N)", "softmax({}, N = N)", "g({})"]
+)
+def test_nesting_up_to_the_limit_fits_pythons_stack(call):
+    expression = "x"
+    for _ in range(98):
+        expression = call.format(expression)
+    assert check_text("fn g(v) = v " + OP.format(f"y = {expression}"))
+
+
+def test_long_is_not_deep():
+    assert check_text(OP.format("y = " + "(" * 2000 + "x" + ")" * 2000 + " + 1" * 2000))
+    assert check_text(OP.format("y = 9 ** 9 ** 9 ** 9  example (x = [9 ** 9 ** 9]) -> (y = [0])"))
+
+
+@pytest.mark.parametrize(
+    "link",
+    [
+        "fn g{0}(x) = g{1}(x) + g{1}(x)",
+        "op g{0}(x: f32[...]) -> (y: f32[...]) {{ y = g{1}(g{1}(x)) }}",
+    ],
+    ids=["fns", "ops"],
+)
+def test_exponential_inlining_is_refused(link):
+    chain = [link.format(level + 1, level) for level in range(40)]
+    error = refusal("\n".join(["fn g0(x) = x + 1", *chain, OP.format("y = g40(x)")]))
+    (only,) = error.diagnostics
+    assert "more than 20000 operations" in only.message
