@@ -116,6 +116,12 @@ def test_wrong_usage(opgen, arguments, message):
     assert message in errors
 
 
+def test_a_folder_without_ops_is_wrong_usage(opgen):
+    Path("empty").mkdir()
+    status, _, errors = opgen("build", "empty")
+    assert (status, errors.splitlines()[0]) == (2, "error: there is no op in empty")
+
+
 def test_a_path_that_cannot_be_written_is_named(opgen):
     status, _, errors = opgen("build", "-o", "specs/twice.opspec/out")
     assert (status, errors) == (1, "error: specs/twice.opspec/out: Not a directory\n")

@@ -1,11 +1,11 @@
-"""The settings, and the search for specs."""
+"""The settings in pyproject.toml."""
 
 from pathlib import Path
 
 import pytest
 
 from opgen.cli.errors import UsageError
-from opgen.cli.project import Project, find_project, spec_files
+from opgen.cli.project import Project, find_project
 
 
 @pytest.fixture(autouse=True)
@@ -43,18 +43,3 @@ def test_bad_settings_are_named(text, message):
     Path("pyproject.toml").write_text(text)
     with pytest.raises(UsageError, match=message):
         find_project()
-
-
-def test_specs_are_found_at_any_depth_in_order_and_once():
-    for name in ("z.opspec", "a/b/c.opspec", "a/notes.txt", ".old/x.opspec", ".#z.opspec"):
-        Path("specs", name).parent.mkdir(parents=True, exist_ok=True)
-        Path("specs", name).touch()
-    Path("specs/a/up").symlink_to("..")
-    found = spec_files([Path("specs"), Path("specs/z.opspec").absolute()])
-    assert found == [Path("specs/a/b/c.opspec"), Path("specs/z.opspec")]
-
-
-@pytest.mark.parametrize(("path", "message"), [("gone", "does not exist"), (".", "no .opspec")])
-def test_a_path_without_specs_is_an_error(path, message):
-    with pytest.raises(UsageError, match=message):
-        spec_files([Path(path)])

@@ -11,7 +11,7 @@ import typer
 
 from opgen.cli import output
 from opgen.cli.errors import CommandError, UsageError
-from opgen.cli.project import Project, find_project, spec_files
+from opgen.cli.project import Project, find_project
 from opgen.cli.starter import write_starter
 from opgen.cli.suite import run_tests
 
@@ -99,15 +99,22 @@ def test(
 
 
 def _load(specs: Sequence[Path]) -> list["Op"]:
-    files = spec_files(specs)
+    hint = "name a folder of .opspec files, or start a project with `opgen init DIR`"
+    for path in specs:
+        if not path.exists():
+            raise UsageError(f"{path} does not exist", hint)
 
     from opgen.check import load
     from opgen.syntax import SpecError
 
     try:
-        return load(files)
+        ops = load(specs)
     except SpecError as error:
         _fail(error)
+    if not ops:
+        # More likely a wrong path than a wish to remove every op from the output.
+        raise UsageError(f"there is no op in {', '.join(map(str, specs))}", hint)
+    return ops
 
 
 def _build(specs: Sequence[Path], out: Path) -> None:

@@ -2,7 +2,6 @@
 
 import os
 import tomllib
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -24,36 +23,6 @@ def find_project() -> Project:
         if (folder / "pyproject.toml").is_file():
             return _read(Path(os.path.relpath(folder / "pyproject.toml")))
     return Project()
-
-
-def spec_files(paths: Sequence[Path]) -> list[Path]:
-    """The files that are named, and the specs anywhere under the folders that are: each once."""
-    files: dict[Path, Path] = {}
-    for path in paths:
-        if not path.exists():
-            raise UsageError(
-                f"{path} does not exist",
-                "name a folder of specs or a spec file, or start a project with `opgen init DIR`",
-            )
-        found = sorted(_specs_under(path)) if path.is_dir() else [path]
-        if not found:
-            raise UsageError(f"there is no .opspec file under {path}")
-        for file in found:
-            files.setdefault(file.resolve(), file)
-    return list(files.values())
-
-
-def _specs_under(folder: Path) -> list[Path]:
-    """Hidden entries are editors' lock files, checkpoints and virtual environments."""
-    found = []
-    for entry in folder.iterdir():
-        if entry.name.startswith("."):
-            continue
-        if not entry.is_dir():
-            found += [entry] if entry.suffix == ".opspec" else []
-        elif not folder.resolve().is_relative_to(entry.resolve()):  # a link back up is a cycle
-            found += _specs_under(entry)
-    return found
 
 
 def _read(file: Path) -> Project:
