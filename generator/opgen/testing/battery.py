@@ -12,6 +12,7 @@ import pytest
 from opgen.core.arithmetic import Array
 from opgen.core.dtypes import DType
 from opgen.ir.op import Op
+from opgen.runtime.arrays.numpy import HOST
 from opgen.runtime.tiling.record import Tiling
 from opgen.testing import data, verdict
 from opgen.testing.cases import Call
@@ -165,8 +166,17 @@ class Battery:
     def _tiling(self, call: Call, target: Target) -> Tiling:
         arrays = {n: allocate(s.shape, s.dtype, s.layout).array for n, s in call.inputs.items()}
         arrays |= {n: np.zeros((), call.inputs[n].dtype.numpy) for n in call.case.numbers}
+        passed, signature = arguments(call, arrays), self._op.signature
+        outs = (allocate(s.shape, s.dtype, s.layout).array for s in call.outputs.values())
+        # The builder's own `tiling` takes no `out`, whose strides also go into the keys.
         with entered(target, call.case.wide_indices):
-            tiling: Tiling = self._builder.tiling(**arguments(call, arrays), device=target)
+            tiling: Tiling = self._builder.operator.tiling(
+                [passed.get(each.name) for each in signature.inputs],
+                [passed.get(each.name) for each in signature.attributes],
+                target,
+                call.case.keepdims,
+                [HOST.library.layout(out, "out") for out in outs],
+            )
         return tiling
 
 

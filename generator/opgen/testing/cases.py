@@ -10,11 +10,15 @@ from opgen.core.dtypes import DType
 from opgen.core.errors import ShapeError
 from opgen.core.signature import BATCH, DTypeChoice, Shape, Tensor
 from opgen.core.terms import resolve
-from opgen.ir.nodes import Fold, Reduce, Scatter
+from opgen.ir.named import Space
+from opgen.ir.nodes import Reduce, Scatter
 from opgen.ir.op import Default, Define, Op, Step
 from opgen.ir.walk import postorder
 from opgen.testing.convention import Axes, Frame, is_placed, take_step, with_defaults
 from opgen.testing.memory import Layout
+
+_BEYOND_REACH = 1 << 26
+"""Elements in one value: too many to interpret."""
 
 
 @dataclass(frozen=True)
@@ -100,7 +104,6 @@ class Resolver:
         self._spans |= {frozenset(t.dims) for t in (*op.signature.inputs, *op.signature.outputs)}
         self._spans |= {node.dims.union(node.over) for node in folds}
         self._folded = {node.over for node in folds}
-        self._searched = {f.over for f in folds if f.fold in (Fold.ARGMAX, Fold.ARGMIN)}
 
     def resolve(self, case: Case) -> Call | Refusal:
         signature = self.op.signature
@@ -112,15 +115,9 @@ class Resolver:
                 take_step(step, sizes, values, case.dtypes)
             except ShapeError:
                 return Refusal(passed)
-
-        def count(dims: frozenset[str] | tuple[str, ...]) -> int:
-            return math.prod(sizes[dim] for dim in dims)
-
-        if not all(map(count, self._searched)):
-            return Refusal(len(self.op.steps))
         axes = {dim: case.axes.get(dim, (size,)) for dim, size in sizes.items()}
         elements = max(math.prod(max(sizes[dim], 1) for dim in dims) for dims in self._spans)
-        if elements >> 40:
+        if elements > _BEYOND_REACH:
             return Refusal(len(self.op.steps))
         inputs = {
             x.name: _slot(x, case, axes) for x in signature.inputs if x.name not in case.omitted
@@ -128,7 +125,7 @@ class Resolver:
         outputs = {y.name: _slot(y, case, axes, case.keepdims) for y in signature.outputs}
         if case.keepdims:
             attributes["keepdims"] = True
-        longest = max((1, *map(count, self._folded)))
+        longest = max((1, *map(Space(sizes).count, self._folded)))
         return Call(case, sizes, inputs, outputs, attributes, elements, longest)
 
     def _attributes(self, case: Case) -> dict[str, Any]:

@@ -63,9 +63,13 @@ class Frame:
 
     def unflatten(self, tensor: Tensor, flat: Array, keepdims: bool = False) -> Array:
         """From an axis for each dimension to the caller's axes."""
-        array = flat.reshape([size for dim in tensor.dims for size in self.axes[dim]])
         if self.placed is not None and is_placed(tensor):
+            array = flat.reshape(self.axes[BATCH] + self.axes[tensor.dims[1]])
             return np.moveaxis(array, range(-len(self.placed), 0), self.placed)
+        sizes = zip(tensor.dims, flat.shape, strict=True)
+        array = flat.reshape(
+            [n for d, size in sizes for n in (self.axes[d] if d == BATCH else [size])]
+        )
         if self.placed is not None and keepdims and tensor.dims == (BATCH,):
             return np.expand_dims(array, self.placed)
         return array
@@ -187,7 +191,7 @@ def _bind_dtypes(signature: Signature, arguments: Mapping[str, Any]) -> dict[str
 def _move_placed(
     signature: Signature, values: Mapping[str, Any], arrays: Mapping[Tensor, Array]
 ) -> tuple[tuple[int, ...] | None, dict[Tensor, Array]]:
-    """The axes that `axis` names, and the arrays with those axes last."""
+    """The axes that `axis` names, and the arrays with those axes last. A vector lies along them."""
     if signature.axis is None:
         return None, dict(arrays)
     axis = values[signature.axis.name]
@@ -201,7 +205,7 @@ def _move_placed(
         raise ShapeError(str(error)) from None
     moved = dict(arrays)
     for x, array in arrays.items():
-        if is_placed(x):
+        if is_placed(x) and array.ndim != 1:
             padded = array.reshape((1,) * (rank - array.ndim) + array.shape)
             moved[x] = np.moveaxis(padded, placed, range(-len(placed), 0))
     return placed, moved

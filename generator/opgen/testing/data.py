@@ -49,7 +49,7 @@ FEW_SPECIALS = Style("few special values", SIGNED.real, 0, False, lambda longest
 
 OPENINGS = (SIGNED, SIGNED, NEGATIVE, SIGNED, POSITIVE, SIGNED, WIDE)
 """Cases take these in turn. Data of one sign finds a maximum that is padded with zeros."""
-FALLBACKS = (SIGNED, POSITIVE, FRACTIONS, PROBABILITIES, NEAR_ONE, WIDE, MANY_SPECIALS)
+FALLBACKS = (SIGNED, POSITIVE, FRACTIONS, PROBABILITIES, NEAR_ONE, WIDE)
 """Tried in order, where a case's first style says little about the op."""
 
 

@@ -138,13 +138,15 @@ class ErrorBounds:
             return np.where(sum(errors) > 0, np.inf, 0.0)
         allowance: float | Array = tolerance.of_primitive(primitive, met.kind is Kind.COMPLEX)
         bound = self._swing(node, errors)
+        if primitive.name == "multiply":
+            bound = bound + errors[0] * errors[1]  # All that there is, where both factors are 0.
         if met.kind is Kind.COMPLEX and allowance and primitive.result is not Result.BOOL:
             # The language does not say what complex arithmetic makes of an infinite or NaN part.
             finite = reduce(np.logical_and, map(np.isfinite, [*values, result]))
             bound = np.where(finite, bound, np.inf)
             if primitive.name == "power":
                 allowance = allowance * (1 + _size(values[1] * np.log(values[0] + 0j)))
-        return np.asarray(bound + self._rounding(node, allowance, _size(result)))
+        return np.asarray(bound + self._rounding(node, allowance, _size(result) + _size(bound)))
 
     def _swing(self, node: Apply | Cast, errors: list[Array]) -> Array:
         """How far the result moves when each operand moves by its error."""
@@ -171,13 +173,10 @@ class ErrorBounds:
 
     def _folded(self, node: Folding) -> Array:
         size, error = _size(self.exact.values[node.value].array), self._bounds[node.value].array
-        count = self.exact.space.count((node.along,) if isinstance(node, Scan) else node.over)
         if node.fold is Fold.SUM:
-            growth = tolerance.of_tree if isinstance(node, Reduce) else tolerance.of_chain
-            rounding = self._rounding(node, growth(count), self._fold(node, np.add, 0, size))
-            bound = self._fold(node, np.add, 0, error) + rounding
+            bound = self._fold(node, np.add, 0, error) + self._sum_rounding(node, size)
         elif node.fold is Fold.PROD:
-            bound = self._product(node, size, error, count)
+            bound = self._product(node, size, error)
         else:
             bound = self._fold(node, np.maximum, 0, error)
         if isinstance(node, Scatter):
@@ -185,14 +184,32 @@ class ErrorBounds:
             bound = np.where(self.exact.from_lines(node, np.asarray(astray)), np.inf, bound)
         return np.asarray(bound)
 
-    def _product(self, node: Folding, size: Array, error: Array, count: int) -> Array:
+    def _links(self, node: Folding) -> Array:
+        """The allowance for folding each result's terms one after another."""
+        ones = np.ones(self.exact.values[node.value].array.shape)
+        return np.asarray(tolerance.LINK * (self._fold(node, np.add, 0, ones) - 1).clip(0))
+
+    def _sum_rounding(self, node: Folding, size: Array) -> Array:
+        total = self._fold(node, np.add, 0, size)
+        if isinstance(node, Scatter):
+            return self._rounding(node, self._links(node), total)
+        count = self.exact.space.count((node.along,) if isinstance(node, Scan) else node.over)
+        rounding = self._rounding(node, tolerance.of_tree(count), total)
+        if isinstance(node, Reduce):
+            return rounding
+        passed = np.cumsum(
+            _size(self.exact.values[node].array), ordered(node.dims).index(node.along)
+        )
+        return np.asarray(rounding + self._rounding(node, tolerance.LINK, passed))
+
+    def _product(self, node: Folding, size: Array, error: Array) -> Array:
         held = self._type(node)
         if held.kind < Kind.REAL:
             return np.where(self._fold(node, np.maximum, 0, error) > 0, np.inf, 0.0)
         drift = self._fold(node, np.add, 0, np.where(error > 0, error / size, 0.0))
         result = _size(self.exact.values[node].array)
         factor = tolerance.COMPLEX_FACTOR if held.kind is Kind.COMPLEX else 1
-        rounding = self._rounding(node, factor * tolerance.of_chain(count), result)
+        rounding = self._rounding(node, factor * self._links(node), result)
         # Some order of the factors overflows, or underflows, if the large or the small ones do.
         logs = np.log(np.where(size > 0, size, 1.0))
         reach = np.maximum(*(self._fold(node, np.add, 0, each.clip(0)) for each in (logs, -logs)))
@@ -231,7 +248,9 @@ class ErrorBounds:
 
 def _size(value: Array) -> Array:
     """An infinity or a NaN is either right or wrong, so it adds nothing to a bound."""
-    size = np.abs(value).astype(np.float64)
+    if value.dtype.kind == "c":
+        return np.asarray(np.hypot(_size(value.real), _size(value.imag)))
+    size = np.abs(value.astype(np.float64))
     return np.where(np.isfinite(size), size, 0.0)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from types import SimpleNamespace
 from typing import Any, Literal
 
 import numpy as np
@@ -64,11 +65,15 @@ class Gpu(Host):
 
         if id(guarded) not in self._mirrors:
             self._mirrors[id(guarded)] = guarded, cuda.to_device(guarded.memory)
-        first = self._mirrors[id(guarded)][1].gpu_data.view(guarded.offset)
-        array = guarded.array
-        return cuda.devicearray.DeviceNDArray(
-            array.shape, array.strides, array.dtype, gpu_data=first
-        )
+        array, (_, mirror) = guarded.array, self._mirrors[id(guarded)]
+        interface = {
+            "version": 3,
+            "data": (mirror.__cuda_array_interface__["data"][0] + guarded.offset, False),
+            "typestr": array.dtype.str,
+            "shape": array.shape,
+            "strides": array.strides,
+        }
+        return SimpleNamespace(__cuda_array_interface__=interface, dtype=array.dtype)
 
     def _collect(self) -> None:
         from numba import cuda

@@ -10,6 +10,8 @@ from opgen.core.primitives import Primitive
 
 ARITHMETIC = 1.0
 FUNCTION = 4.0
+LINK = 0.5
+"""For each step of a product, a scan or a scatter, whose roundings may all go the same way."""
 COMPLEX_FACTOR = 3.0
 """A complex operation is several real ones. Its error is measured against the result's modulus."""
 
@@ -32,8 +34,3 @@ def of_primitive(primitive: Primitive, on_complex: bool) -> float:
 def of_tree(count: int) -> float:
     """For a sum that must not lose accuracy with its length, times the sum of its terms' sizes."""
     return min(max(count - 1, 0), 2 + math.log2(max(count, 1)))
-
-
-def of_chain(count: int) -> float:
-    """For a product, a scan or a scatter, whose roundings add up as a random walk does."""
-    return min(max(count - 1, 0), 2 + math.sqrt(count))
