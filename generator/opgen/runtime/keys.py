@@ -87,6 +87,7 @@ ATTRIBUTES = _AttributeKeys(
         NoneType: repr,
         bool: repr,
         int: int,
+        np.int64: int,
         float: _pack,
         np.float64: _pack,
         complex: repr,

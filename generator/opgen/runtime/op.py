@@ -1,12 +1,12 @@
 """What stands behind a generated function and its builder class."""
 
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from math import prod
 from typing import Any, ClassVar, NoReturn, TypeVar
 
 from opgen.core.errors import DeviceError, DTypeError, ShapeError
-from opgen.core.signature import Signature
+from opgen.core.signature import Numeric, Signature
 from opgen.runtime.arrays.intake import Held, adopt, plain
 from opgen.runtime.arrays.numpy import HOST
 from opgen.runtime.binding import Call
@@ -14,7 +14,7 @@ from opgen.runtime.cpu import threads
 from opgen.runtime.geometry import Geometry
 from opgen.runtime.keys import ATTRIBUTES, INPUTS, OUTS, UNKEYABLE
 from opgen.runtime.layout import Argument, Layout
-from opgen.runtime.plan import Plan, make_plan
+from opgen.runtime.plan import Plan, Recipe, make_recipe
 from opgen.runtime.request import (
     Request,
     as_direct,
@@ -32,12 +32,23 @@ from opgen.runtime.tiling.record import Tiling
 from opgen.runtime.tiling.tiler import Tiler
 
 CACHE_ENTRIES = 1024
-"""How many plans one op keeps, and how many tilings."""
+"""How many entries each of an op's caches holds before it starts afresh."""
 
 _REFUSALS = (DTypeError, ValueError)
 _emulation = EMULATION.get
 
 T = TypeVar("T")
+
+
+Key = tuple[object, ...]
+"""Ends in one part for each attribute."""
+
+
+@dataclass(frozen=True)
+class _Memo:
+    plans: dict[Hashable, Plan] = field(default_factory=dict)
+    recipes: dict[Hashable, Recipe] = field(default_factory=dict)
+    """By the key of a plan, less the values of its number attributes."""
 
 
 class Operator:
@@ -65,7 +76,8 @@ class Operator:
         """The dimensions that a fault word can name."""
         self.in_place = in_place
         """Whether an `out` may be exactly an input."""
-        self._plans: dict[Hashable, Plan] = {}
+        self._is_number = [isinstance(each, Numeric) for each in signature.attributes]
+        self._memo = _Memo()
         self._kernels: dict[Hashable, Kernels] = {}
         threads.on_change(self._forget_plans)
 
@@ -77,24 +89,26 @@ class Operator:
         keepdims: Any = False,
         device: Any = None,
     ) -> Any:
-        plans = self._plans
-        key: tuple[object, ...] | None = None
+        memo = self._memo
+        key: Key | None = None
         try:
             parts = (_emulation(), keepdims, device, None if out is None else OUTS[type(out)](out))
             for value in tensors:
                 parts += (INPUTS[type(value)](value),)  # type: ignore[assignment]
             for value in attributes:
                 parts += (ATTRIBUTES[type(value)](value),)  # type: ignore[assignment]
-            plan, key = plans.get(parts), parts
+            plan, key = memo.plans.get(parts), parts
         except UNKEYABLE:
             plan = None
         try:
+            if plan is None and key is not None:
+                plan = self._renumber(memo, key, attributes)
             if plan is not None and (result := plan(tensors, out)) is not None:
                 return result
             request = prepare(self.signature, tensors, attributes, out, device)
             telling = _key_tells_all(request, keepdims, device)
             results = self._run(
-                request, plain(keepdims, "keepdims"), plans, key if telling else None
+                request, plain(keepdims, "keepdims"), memo, key if telling else None
             )
         except _REFUSALS as error:
             self._refuse(error)
@@ -130,34 +144,53 @@ class Operator:
             self._refuse(error)
         return self._cut(geometry, machine)
 
-    def _run(self, request: Request, keepdims: Any, plans: dict[Hashable, Plan], key: Any) -> Any:
+    def _run(self, request: Request, keepdims: Any, memo: _Memo, key: Key | None) -> Any:
         """Runs a call of any kind. Its plan is kept under `key`, if that is not None."""
         tensors = tuple(each.array if isinstance(each, Held) else each for each in request.inputs)
         if request.outs is None:
-            return self._plan(request, keepdims, plans, key)(tensors, None)
+            return self._plan(request, keepdims, memo, key)(tensors, None)
         check_apart(request.outs)
         if all(out.library.is_direct(out.array, request.strict) for out in request.outs):
-            plan = self._plan(request, keepdims, plans, key)
+            plan = self._plan(request, keepdims, memo, key)
             if plan(tensors, tuple(out.array for out in request.outs)) is not None:
                 return None
         temporaries = [_temporary(out) for out in request.outs]
-        self._run(replace(request, outs=temporaries), keepdims, plans, None)
+        self._run(replace(request, outs=temporaries), keepdims, memo, None)
         for out, temporary in zip(request.outs, temporaries, strict=True):
             out.library.assign(out.array, temporary.array)
         return None
 
-    def _plan(self, request: Request, keepdims: Any, plans: dict[Hashable, Plan], key: Any) -> Plan:
+    def _plan(self, request: Request, keepdims: Any, memo: _Memo, key: Key | None) -> Plan:
         inputs = self._describe(request.inputs, request.strict)
         outs = [layout_of(out, "out", request.strict) for out in request.outs or ()]
         key = key or _full_key(request, inputs, outs, keepdims)
-        if (plan := plans.get(key)) is not None:
+        if key and (plan := memo.plans.get(key) or self._renumber(memo, key, request.attributes)):
             return plan
         call = self._bind(inputs, request.attributes, keepdims)
         layouts = call.outputs(outs)
         geometry = call.geometry(layouts)
         kernels = self._load(geometry, request.target)
-        plan = make_plan(call, geometry, layouts, request, kernels, self.in_place)
-        return plan if key is None else _keep(plans, key, plan)
+        recipe = make_recipe(call, geometry, layouts, request, kernels, self.in_place)
+        if key is None:
+            return recipe.plan(call)
+        _keep(memo.recipes, self._without_numbers(key), recipe)
+        return _keep(memo.plans, key, recipe.plan(call))
+
+    def _renumber(self, memo: _Memo, key: Key, attributes: Sequence[Any]) -> Plan | None:
+        """The plan for an earlier call with new numbers, such as a learning rate, if that fits."""
+        recipe = memo.recipes.get(self._without_numbers(key))
+        if recipe is None:
+            return None
+        call = recipe.call.with_numbers(plain_attributes(self.signature, attributes))
+        self.derive(call)
+        if not call.has_geometry_of(recipe.call):
+            return None
+        return _keep(memo.plans, key, recipe.plan(call))
+
+    def _without_numbers(self, key: Key) -> Key:
+        start = len(key) - len(self._is_number)
+        pairs = zip(key[start:], self._is_number, strict=True)
+        return (*key[:start], *[part for part, is_number in pairs if not is_number])
 
     def _load(self, geometry: Geometry, target: Target) -> Kernels:
         """Calls that differ only in the values of their attributes share what this gives."""
@@ -199,8 +232,8 @@ class Operator:
         return tiler.finish()
 
     def _forget_plans(self) -> None:
-        # A new dict, so that a plan that is being made for the old thread count lands in the old.
-        self._plans = {}
+        # A new memo, so that a plan that is being made for the old thread count lands in the old.
+        self._memo = _Memo()
 
     def _refuse(self, error: Exception) -> NoReturn:
         if type(error) in (DTypeError, ShapeError, DeviceError, ValueError):
@@ -231,10 +264,10 @@ def _key_tells_all(request: Request, keepdims: Any, device: Any) -> bool:
 
 def _full_key(
     request: Request, inputs: Sequence[Argument], outs: Sequence[Layout], keepdims: Any
-) -> Hashable:
+) -> Key | None:
     """A key for any call, from what a closer look has found. None if it is a bad one."""
     try:
-        attributes = ATTRIBUTES[tuple]((*request.attributes, keepdims))
+        attributes = [ATTRIBUTES[type(each)](each) for each in (keepdims, *request.attributes)]
     except UNKEYABLE:
         return None
     arrays = (*request.inputs, *(request.outs or ()))
@@ -246,7 +279,7 @@ def _full_key(
         request.places,
         tuple(kinds),
         tuple([each for each in (*inputs, *outs) if isinstance(each, Layout)]),
-        attributes,
+        *attributes,
     )
 
 

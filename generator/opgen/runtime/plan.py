@@ -1,6 +1,8 @@
 """Plans: all that is left to do for a call whose like has been seen before."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -22,18 +24,29 @@ Reader = tuple[int, Callable[[Any], object]]
 """A cell, and how it is filled from the argument in the same position."""
 
 
-def make_plan(
+@dataclass(frozen=True)
+class Recipe:
+    """Makes the plans of calls that differ from one only in numbers that its geometry ignores."""
+
+    call: Call
+    build: Callable[[list[Any]], Plan]
+    """Takes the cells, with 0 for each that is filled at the call."""
+
+    def plan(self, call: Call) -> Plan:
+        tensors = [call.constants.get(name, 0) for name in call.storage]
+        return self.build([*tensors, 0, 0, *call.scalars()])
+
+
+def make_recipe(
     call: Call,
     geometry: Geometry,
     layouts: Sequence[Layout],
     request: Request,
     kernels: Kernels,
     in_place: bool,
-) -> Plan:
-    """`layouts` are those of the outputs. A plan keeps no array alive."""
+) -> Recipe:
+    """`layouts` are those of the outputs. Neither a recipe nor a plan keeps an array alive."""
     names = list(geometry.operands)
-    cells: list[object] = [call.constants.get(name, 0) for name in names]
-    cells += [0, 0, *call.scalars()]
     footprints = {
         cell: (names[cell], _footprint(layout))
         for cell, layout in enumerate((*call.inputs, *layouts))
@@ -53,7 +66,8 @@ def make_plan(
             readers.append((cell, converter(names[cell], call.storage[names[cell]])))
     if request.outs is not None:
         hazards = _hazards(geometry, site, in_place)
-        return _writing(launch, cells, readers, hazards, request.outs)
+        marks = [out.library.mark_written for out in request.outs]
+        return Recipe(call, partial(_writing, launch, readers, hazards, marks))
     home = request.places[0]
     allocators = [
         home.library.allocator(each.shape, each.dtype, home)
@@ -62,14 +76,19 @@ def make_plan(
     ]
     read = home.library.cell if native else home.library.address
     if len(allocators) > 1:
-        return _allocating_several(launch, cells, readers, allocators, read, site.inputs)
-    if [reader for _, reader in readers] == [NUMPY.cell] * site.inputs and read is NUMPY.cell:
-        return _passing_on(launch, tuple(cells[site.inputs + 1 :]), allocators[0])
-    return _allocating(launch, cells, readers, allocators[0], read, site.inputs)
+        build = partial(_allocating_several, launch, readers, allocators, read, site.inputs)
+    elif read is NUMPY.cell and [reader for _, reader in readers] == [read] * site.inputs:
+        build = partial(_passing_on, launch, allocators[0], site.inputs)
+    else:
+        build = partial(_allocating, launch, readers, allocators[0], read, site.inputs)
+    return Recipe(call, build)
 
 
-def _passing_on(launch: Launch, rest: tuple[object, ...], allocate: Callable[[], Any]) -> Plan:
+def _passing_on(
+    launch: Launch, allocate: Callable[[], Any], result_cell: int, template: list[object]
+) -> Plan:
     """For NumPy arrays alone, each of which is its own cell."""
+    rest = tuple(template[result_cell + 1 :])
 
     def run(tensors: tuple[Any, ...], out: None) -> Any:
         result = allocate()
@@ -81,11 +100,11 @@ def _passing_on(launch: Launch, rest: tuple[object, ...], allocate: Callable[[],
 
 def _allocating(
     launch: Launch,
-    template: list[object],
     readers: Sequence[Reader],
     allocate: Callable[[], Any],
     read_result: Callable[[Any], object],
     result_cell: int,
+    template: list[object],
 ) -> Plan:
     def run(tensors: tuple[Any, ...], out: None) -> Any:
         cells = template.copy()
@@ -101,11 +120,11 @@ def _allocating(
 
 def _allocating_several(
     launch: Launch,
-    template: list[object],
     readers: Sequence[Reader],
     allocators: Sequence[Callable[[], Any]],
     read_result: Callable[[Any], object],
     first_cell: int,
+    template: list[object],
 ) -> Plan:
     result_cells = slice(first_cell, first_cell + len(allocators))
 
@@ -127,13 +146,13 @@ Hazard = tuple[int, int, int, int, bool, Footprint, Footprint]
 
 def _writing(
     launch: Launch,
-    template: list[Any],
     readers: Sequence[Reader],
     hazards: Sequence[Hazard],
-    outs: Sequence[Held],
+    markers: Sequence[Callable[[Sequence[Any]], object] | None],
+    template: list[Any],
 ) -> Plan:
-    single = len(outs) == 1
-    marks = [(i, mark) for i, out in enumerate(outs) if (mark := out.library.mark_written)]
+    single = len(markers) == 1
+    marks = [(i, mark) for i, mark in enumerate(markers) if mark]
 
     def run(tensors: tuple[Any, ...], out: Any) -> Any:
         given = out if type(out) is tuple else (out,)

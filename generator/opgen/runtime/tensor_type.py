@@ -4,6 +4,7 @@ import operator
 import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -44,7 +45,7 @@ def as_dtype(value: object, name: str) -> DType:
     if isinstance(value, str):
         spelling = value
     elif isinstance(value, np.dtype):
-        spelling = value.name
+        spelling = _numpy_name(value)
     elif isinstance(value, type) and issubclass(value, np.generic | int | float | complex):
         spelling = np.dtype(value).name
     elif torch and isinstance(value, torch.dtype):
@@ -66,6 +67,12 @@ def as_shape(value: Any, name: str) -> tuple[Size, ...]:
     if any(size == "" or (isinstance(size, int) and not 0 <= size <= MAX_SIZE) for size in shape):
         raise ShapeError(f"`{name}` must hold sizes from 0 to 2**63 - 1, but is {shape}")
     return shape
+
+
+@lru_cache
+def _numpy_name(dtype: np.dtype[Any]) -> str:
+    """NumPy takes microseconds to work this out."""
+    return dtype.name
 
 
 def _as_size(size: Any) -> Size:

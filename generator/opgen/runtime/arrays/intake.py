@@ -83,6 +83,8 @@ def adopt(value: Any, name: str) -> Taken:
 
 def plain(value: Any, name: str) -> object:
     """An attribute as immutable Python values: a sequence as a tuple, a 0-d array as its number."""
+    if value is None or type(value) in KINDS:
+        return value
     if isinstance(value, list | tuple | range):
         return tuple([plain(each, name) for each in value])
     if isinstance(value, str):

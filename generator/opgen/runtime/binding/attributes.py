@@ -6,27 +6,28 @@ from opgen.core.dtypes import DType
 from opgen.core.errors import DTypeError, ShapeError
 from opgen.core.signature import Attribute, Axis, Number, Numeric, Switch, is_required
 from opgen.runtime.binding.numbers import converter
+from opgen.runtime.formulas import Formula, Value
 
 
 def or_default(parameter: Attribute, value: Any) -> Any:
-    """None selects the default, and stays None if that is computed. An axis has its own rule."""
-    if value is not None or isinstance(parameter, Axis):
+    """None selects the default, and stays None if that is computed."""
+    if value is not None:
         return value
     if is_required(parameter):
         raise DTypeError(f"`{parameter.name}` has no default, so it cannot be None")
     return parameter.default
 
 
-def check_numbers(parameter: Numeric, dtype: DType, value: Any) -> list[Number]:
+def check_numbers(parameter: Numeric, dtype: DType, value: Any) -> list[Value]:
     """The value of a number parameter, or of each place in a tuple."""
-    convert = converter(parameter.name, dtype)
     if parameter.length is None or not isinstance(value, tuple):
-        return [convert(value)] * (parameter.length or 1)
-    if len(value) != parameter.length:
+        value = (value,) * (parameter.length or 1)
+    elif len(value) != parameter.length:
         raise ShapeError(
             f"`{parameter.name}` must be one number or {parameter.length}, but is {value!r}"
         )
-    return list(map(convert, value))
+    convert = converter(parameter.name, dtype)
+    return [each if isinstance(each, Formula) else convert(each) for each in value]
 
 
 def check_choice(parameter: Switch, value: Any) -> Number | str:

@@ -1,15 +1,15 @@
 """One call of an op: its checked arguments, and what the op's `derive` makes of them."""
 
 from collections.abc import Sequence
+from functools import cache
 from math import prod
-from typing import Any, assert_never
+from typing import Self
 
 from opgen.core.dtypes import DType, promote, working_precision
 from opgen.core.errors import DTypeError, ShapeError
 from opgen.core.signature import (
     BATCH,
     Axis,
-    DTypeChoice,
     Number,
     Numeric,
     Shape,
@@ -24,7 +24,7 @@ from opgen.runtime.binding import shapes
 from opgen.runtime.binding.attributes import check_axes, check_choice, check_numbers, or_default
 from opgen.runtime.binding.dtypes import Evidence, bind_dtypes, storage
 from opgen.runtime.binding.numbers import KINDS, converter
-from opgen.runtime.formulas import Formula
+from opgen.runtime.formulas import Formula, Value
 from opgen.runtime.geometry import Geometry, Operand
 from opgen.runtime.layout import Argument, Layout, dense
 from opgen.runtime.scalars import Scalar, lift
@@ -54,22 +54,28 @@ class Call:
             [self.storage[tensor.name] for tensor in signature.inputs],
             [self.storage[tensor.name] for tensor in signature.outputs],
         )
-        self.constants: dict[str, Number] = {}
-        """The value of each input that was left out."""
-        self._numbers: dict[str, list[Scalar]] = {}
-        self._choices: dict[str, Uniform | str] = {}
-        self._pending: dict[str, Tensor | Numeric | Switch] = {}
-        """The parameters that wait for a computed default."""
-        self._sent: dict[str, Scalar] = {}
-        self._switches: dict[str, Scalar] = {}
         self._shapes: dict[str, shapes.Shape] = {}
-        self._axis: tuple[int, ...] | None = None
-        for parameter, value in zip(signature.attributes, attributes, strict=True):
-            self._take_attribute(parameter, or_default(parameter, value))
         for tensor, argument in zip(signature.inputs, inputs, strict=True):
             self._take_input(tensor, argument)
+        axis = None
+        for parameter, value in zip(signature.attributes, attributes, strict=True):
+            if isinstance(parameter, Axis):
+                axis = check_axes(parameter, value)
+            elif isinstance(parameter, Shape):
+                self._shapes[parameter.name] = as_shape(
+                    or_default(parameter, value), parameter.name
+                )
         keepdims = bool(converter("keepdims", DType.bool)(keepdims))
-        self._dimensions = shapes.Dimensions(signature, self._shapes, self._axis, keepdims)
+        self._dimensions = shapes.Dimensions(signature, self._shapes, axis, keepdims)
+        self._take_values(attributes)
+
+    def with_numbers(self, attributes: Sequence[object]) -> Self:
+        """The call, not yet derived, whose attributes differ from this one's only in numbers."""
+        other = object.__new__(type(self))
+        vars(other).update(vars(self))
+        other._dimensions = self._dimensions.before_definitions()
+        other._take_values(attributes)
+        return other
 
     # What `derive` calls.
 
@@ -94,14 +100,10 @@ class Call:
         if isinstance(parameter, Switch):
             self._choices[name] = lift(values[0])
         elif isinstance(parameter, Tensor):
-            if not isinstance(value := lift(values[0]).value, Formula):
-                self.constants[name] = converter(name, self.storage[name])(value)
+            self._take_constant(parameter, lift(values[0]).value)
         elif isinstance(parameter, Numeric):
-            dtype = storage(parameter.dtype, self.dtypes)
-            convert, raw = converter(name, dtype), [lift(each).value for each in values]
-            held = [each if isinstance(each, Formula) else convert(each) for each in raw]
-            numbers = [Scalar(each, promote(DType.f32, dtype)) for each in held]
-            self._numbers[name] = numbers * ((parameter.length or 1) // len(numbers))
+            numbers = tuple([lift(each).value for each in values])
+            self._take_numbers(parameter, numbers if len(numbers) > 1 else numbers[0])
 
     def require(self, condition: Uniform, message: str) -> None:
         """A symbolic condition passes: it is checked when the sizes are known."""
@@ -113,7 +115,7 @@ class Call:
         self._dimensions.define(dim, shapes.to_size(lift(size)))
 
     def specialize(self, name: str, condition: Uniform) -> None:
-        self._switches[name] = lift(condition)
+        self._switches[name] = lift(condition).value
 
     def send(self, name: str, value: Uniform) -> None:
         self._sent[name] = lift(value)
@@ -159,46 +161,61 @@ class Call:
 
     def scalars(self) -> list[Number]:
         """The values of `Geometry.scalars`, each with the Python type of its kind."""
-        return [_number(name, value) for name, value in self._sent.items()]
+        return [_number(name, each.value) for name, each in self._sent.items()]
 
-    def _take_attribute(
-        self, parameter: Numeric | Switch | Axis | Shape | DTypeChoice, value: Any
-    ) -> None:
-        name = parameter.name
-        match parameter:
-            case Numeric() | Switch() if value is None:
-                self._pending[name] = parameter
-            case Numeric():
-                dtype = storage(parameter.dtype, self.dtypes)
-                numbers = check_numbers(parameter, dtype, value)
-                self._numbers[name] = [Scalar(each, promote(DType.f32, dtype)) for each in numbers]
-            case Switch():
-                self._choices[name] = check_choice(parameter, value)
-            case Axis():
-                self._axis = check_axes(parameter, value)
-            case Shape():
-                self._shapes[name] = as_shape(value, name)
-            case DTypeChoice():
-                pass
-            case _:
-                assert_never(parameter)
+    def has_geometry_of(self, original: Self) -> bool:
+        """Whether the new numbers of `with_numbers` have changed no size and no switch."""
+        same_sizes = self._dimensions.sizes == original._dimensions.sizes
+        return same_sizes and self._switches == original._switches
 
     def _take_input(self, tensor: Tensor, argument: Argument) -> None:
         name = tensor.name
-        if isinstance(argument, Layout):
-            if argument.strides is not None or is_required(tensor):
-                self._shapes[name] = argument.shape
-        elif argument is not None:
-            converter(name, self.storage[name])(argument)
-            # For an optional tensor, a number is a constant of any shape, as its default is.
+        if argument is None:
             if is_required(tensor):
-                self._shapes[name] = ()
-        elif tensor.computed:
-            self._pending[name] = tensor
-        elif tensor.default is not None:
-            self.constants[name] = converter(name, self.storage[name])(tensor.default)
-        else:
-            raise DTypeError(f"`{name}` must be a tensor, but is None")
+                raise DTypeError(f"`{name}` must be a tensor, but is None")
+            return
+        if not isinstance(argument, Layout):
+            converter(name, self.storage[name])(argument)
+        if isinstance(argument, Layout) and argument.strides is not None:
+            self._shapes[name] = argument.shape
+        elif is_required(tensor):
+            # For an optional tensor, a number is instead a constant of any shape, like its default.
+            self._shapes[name] = ()
+
+    def _take_values(self, attributes: Sequence[object]) -> None:
+        """Sets up all that `derive` reads or writes, apart from the dimensions."""
+        self.constants: dict[str, Number] = {}
+        """The value of each input that was left out."""
+        self._numbers: dict[str, list[Scalar]] = {}
+        self._choices: dict[str, Uniform | str] = {}
+        self._pending: dict[str, Tensor | Numeric | Switch] = {}
+        """The parameters that wait for a computed default."""
+        self._sent: dict[str, Scalar] = {}
+        self._switches: dict[str, Value] = {}
+        for tensor, argument in zip(self.signature.inputs, self.inputs, strict=True):
+            if argument is None and tensor.default is None:
+                self._pending[tensor.name] = tensor
+            elif argument is None:
+                self._take_constant(tensor, tensor.default)
+        for parameter, given in zip(self.signature.attributes, attributes, strict=True):
+            if not isinstance(parameter, Numeric | Switch):
+                continue
+            if (value := or_default(parameter, given)) is None:
+                self._pending[parameter.name] = parameter
+            elif isinstance(parameter, Switch):
+                self._choices[parameter.name] = check_choice(parameter, value)
+            else:
+                self._take_numbers(parameter, value)
+
+    def _take_constant(self, tensor: Tensor, value: object) -> None:
+        if not isinstance(value, Formula):
+            self.constants[tensor.name] = converter(tensor.name, self.storage[tensor.name])(value)
+
+    def _take_numbers(self, parameter: Numeric, value: object) -> None:
+        dtype = storage(parameter.dtype, self.dtypes)
+        held = _value_type(dtype)
+        numbers = check_numbers(parameter, dtype, value)
+        self._numbers[parameter.name] = [Scalar(each, held) for each in numbers]
 
     def _known(self) -> str:
         known: dict[str, object] = {**self._shapes}
@@ -224,7 +241,12 @@ def _concrete(dim: str, sizes: Sequence[Size]) -> tuple[int, ...]:
     return numbers
 
 
-def _number(name: str, scalar: Scalar) -> Number:
-    if isinstance(scalar.value, Formula):
+def _number(name: str, value: Value) -> Number:
+    if isinstance(value, Formula):
         raise ShapeError(f"only `infer` takes symbolic sizes, but `{name}` depends on one")
-    return scalar.value
+    return value
+
+
+@cache
+def _value_type(dtype: DType) -> DType:
+    return promote(DType.f32, dtype)
