@@ -90,12 +90,12 @@ def test_stale_output_is_named_with_the_command_that_mends_it(opgen):
 @pytest.mark.parametrize("command", [["check"], ["build"], ["build", "-o", "new"]])
 def test_a_bad_spec_is_shown_and_changes_nothing(opgen, command):
     opgen("build")
-    Path("specs/twice.opspec").write_text(TWICE.replace("* x", "* [bold]z"))
+    Path("specs/twice.opspec").write_text(TWICE.replace("* x", "* z  # [bold]"))
     before = sorted(Path().rglob("*")), contents(".")
     status, printed, errors = opgen(*command)
     assert (status, printed) == (1, "")
     assert errors.startswith("specs/twice.opspec:2:")
-    assert "y = 2 * [bold]z" in errors
+    assert "y = 2 * z  # [bold]" in errors
     assert "^" in errors
     assert (sorted(Path().rglob("*")), contents(".")) == before
 
