@@ -88,6 +88,7 @@ class Exported:
         self.__cuda_array_interface__ = {**host.__array_interface__, "stream": stream, **overrides}
 
     def setitem(self, key, value):
+        assert min(self.host.strides) >= 0, "numba slices such an array wrongly"
         self.host[key] = value.host
 
 
@@ -225,6 +226,12 @@ def test_an_overlapping_out_goes_through_a_temporary(gpu, cupy):
         assert Addition()(out, wrap(host.T), out=out) is out
         assert host.tolist() == [[0, 3], [3, 6]]
         assert gpu.cells[2] != host.ctypes.data
+
+
+def test_a_reversed_out_is_written_the_right_way_round(gpu):
+    host = np.arange(4.0)
+    Addition()(Exported(host), 1, out=Exported(host[::-1]))
+    assert host.tolist() == [4, 3, 2, 1]
 
 
 def test_an_array_interface_gives_the_stream_and_a_numba_result(gpu):

@@ -81,7 +81,9 @@ class Foreign(Library):
     def assign(self, target: Array, source: Array) -> None:
         if 0 not in target.shape:
             with _numba().gpus[target.device]:
-                _as_bits(target).setitem(slice(None), _as_bits(source))
+                # numba cannot slice an array that has a negative stride.
+                forward = _as_bits(target, target.strides)
+                forward.setitem(slice(None), _as_bits(source, target.strides))
 
     def allocator(self, shape: tuple[int, ...], dtype: DType, place: Place) -> Callable[[], Array]:
         cuda = _numba()
@@ -99,15 +101,21 @@ class Foreign(Library):
             return cuda.to_device(array, stream=cuda.external_stream(place.stream))
 
 
-def _as_bits(array: DeviceArray) -> Any:
-    """A numba array of rank 1 or more, in a dtype that numba's own kernels can move."""
-    itemsize = array.dtype.itemsize
+def _as_bits(array: DeviceArray, directions: tuple[int, ...]) -> Any:
+    """A numba array in a dtype that numba's own kernels can move, with an extra first axis.
+
+    It is reversed along each axis whose direction is negative.
+    """
+    itemsize, address, strides = array.dtype.itemsize, array.address, []
+    for size, stride, direction in zip(array.shape, array.strides, directions, strict=True):
+        address += (size - 1) * stride if direction < 0 else 0
+        strides.append(-stride if direction < 0 else stride)
     interface = {
         "version": 3,
-        "data": (array.address, False),
+        "data": (address, False),
         "typestr": array.dtype.str if itemsize > 8 else f"<u{itemsize}",
-        "shape": array.shape or (1,),
-        "strides": array.strides or (itemsize,),
+        "shape": (1, *array.shape),
+        "strides": (itemsize, *strides),
         "stream": array.stream,
     }
     return _numba().from_cuda_array_interface(interface, owner=array, sync=False)
