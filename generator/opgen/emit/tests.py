@@ -2,12 +2,10 @@
 
 import ast
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
+from opgen.emit.layout import LINE_LENGTH, fill, import_order
 from opgen.ir.op import Op
 
 _LIBRARIES = ("np", "scipy", "torch")
-_LINE_LENGTH = 100
 
 
 def render_test(op: Op, module: str, function: str, builder: str, header: str) -> str:
@@ -15,17 +13,14 @@ def render_test(op: Op, module: str, function: str, builder: str, header: str) -
     parameters = [parameter.name for parameter in op.signature.parameters]
     tree = None if op.reference is None else ast.parse(f"({op.reference}\n)", mode="eval")
     used = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)} if tree else set()
-    environment = Environment(
-        loader=PackageLoader("opgen.emit"),
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        keep_trailing_newline=True,
-    )
-    return environment.get_template("test.py.jinja").render(
+    return fill(
+        "test",
         header=header,
         module=module,
         function=function,
-        imports=sorted([(builder, "builder"), (function, "function")], key=_import_order),
+        imports=sorted(
+            [(builder, "builder"), (function, "function")], key=lambda pair: import_order(pair[0])
+        ),
         libraries=[name for name in _LIBRARIES if name in used and name not in parameters],
         definition=_definition(parameters),
         body=_body(tree) if tree else None,
@@ -33,18 +28,12 @@ def render_test(op: Op, module: str, function: str, builder: str, header: str) -
     )
 
 
-def _import_order(pair: tuple[str, str]) -> tuple[int, str]:
-    """As isort has it: constants, classes, and then the rest."""
-    name = pair[0]
-    return (0 if name.isupper() and len(name) > 1 else 1 if name[0].isupper() else 2), name.lower()
-
-
 def _definition(parameters: list[str]) -> str:
     def waiver(*names: str) -> str:
         return "  # noqa: E741" if {"l", "I", "O"}.intersection(names) else ""
 
     line = f"def reference({', '.join(parameters)}):"
-    if len(line) <= _LINE_LENGTH:
+    if len(line) <= LINE_LENGTH:
         return line + waiver(*parameters)
     return "\n".join(["def reference(", *(f"    {n},{waiver(n)}" for n in parameters), "):"])
 
@@ -53,6 +42,6 @@ def _body(tree: ast.Expression) -> str:
     """Printed from its syntax tree, the user's text can only be one expression on one line."""
     line = f"    return {ast.unparse(tree)}"
     # A formatter would respell quotes, powers, slices and exponents, and break a long line.
-    if len(line) > _LINE_LENGTH or any(mark in line for mark in ("'", '"', "**", ":", "e+")):
+    if len(line) > LINE_LENGTH or any(mark in line for mark in ("'", '"', "**", ":", "e+")):
         line += "  # fmt: skip"
-    return line + "  # noqa: E501" * (len(line) > _LINE_LENGTH)
+    return line + "  # noqa: E501" * (len(line) > LINE_LENGTH)

@@ -1,8 +1,138 @@
-"""All that a compiled kernel is specialised on."""
+"""All that a compiled kernel is specialised on. Sizes and strides are not: they are its words."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from enum import StrEnum
+from functools import cached_property
+
+from opgen.core.dtypes import DType
+
+OUTER = "#outer"
+PARTS = "#parts"
+"""The names of the outer loop, and of the loop over a split reduction's partial results."""
+
+FLUSH_STEPS = 16
+"""A long sum adds this many values plainly, and then moves them to a compensated total."""
+
+
+class Form(StrEnum):
+    """Which loop the vectors lie along."""
+
+    POINTWISE = "pointwise"
+    """The outer loop, which is the only one."""
+    COLUMNS = "columns"
+    """The outer loop: each lane has reductions of its own."""
+    ROWS = "rows"
+    """The inner loops: a reduction ends by folding its lanes together."""
+
+
+class Layout(StrEnum):
+    """Where the lanes of one vector find their elements."""
+
+    REPEATED = "repeated"
+    """All at one address."""
+    ADJACENT = "adjacent"
+    ALIGNED = "aligned"
+    """Adjacent, and each group of `Walk.width` lanes starts at an aligned address."""
+    STRIDED = "strided"
+    NUMBER = "number"
+    """In the argument cell."""
+    ABSENT = "absent"
+    """Nowhere: tiling left out the kernel that would have stored them."""
+
+
+@dataclass(frozen=True)
+class Walk:
+    """How threads and lanes cover the last run of one loop.
+
+    A step covers `threads * lanes` elements. A thread's lanes come in groups of `width` adjacent
+    elements, and the threads' groups alternate, so that a warp's accesses coalesce.
+    """
+
+    rank: int
+    lanes: int = 1
+    width: int = 1
+    threads: int = 1
+    shifted: bool = False
+    """Each run starts up to `width - 1` elements early, at an aligned address, with those masked."""
+    even: bool = False
+    """Every group is wholly inside the run or wholly outside it."""
+    single: bool = False
+    """A sweep is exactly one step."""
+    long: bool = False
+    """A sweep has enough steps that sums need compensating."""
+    room: int = 0
+    """How many steps' worth of each kept value there is room for; with 0 they are recomputed."""
+
+    @property
+    def span(self) -> int:
+        return self.lanes * self.threads
+
+
+@dataclass(frozen=True)
+class Access:
+    """A view, with its dtype and layout."""
+
+    dtype: DType
+    layout: Layout
+    cell: int | None
+    """The argument cell with its address or number. None for a view of positions."""
+    loop: str | None = None
+    gathered: tuple[int, ...] = ()
+    """The number of runs in each dimension that takes a computed position."""
+
+
+@dataclass(frozen=True)
+class State:
+    """A reduction or a scan."""
+
+    dtype: DType
+    loop: str
+    phase: int
+
+
+@dataclass(frozen=True)
+class Buffer:
+    """A kept value."""
+
+    dtype: DType
+    loop: str
+
+
+@dataclass(frozen=True)
+class Scalar:
+    dtype: DType
+    cell: int
+
+
+Entry = Walk | Access | State | Buffer | Scalar | DType | bool
 
 
 @dataclass(frozen=True)
 class Key:
-    form: str
+    form: Form
+    work: DType
+    entries: tuple[tuple[str, Entry], ...]
+    """What each attribute of the frame is."""
+    digits: tuple[str, ...]
+    """The words that a unit's number is divided by, fastest first, to find its place."""
+    cells: int
+    fault: int
+    """The cell with the fault word's address."""
+    threads: int
+    """Per block."""
+    index_bits: int
+    phase: int | None = None
+    """In a split kernel, which is launched once for each phase, the sweeps that run."""
+    last: bool = True
+    """Whether this launch makes the stores that are outside every sweep."""
+    words: tuple[str, ...] = field(default=(), repr=False)
+    """The names of the launch's words, which follow from the rest."""
+
+    @cached_property
+    def named(self) -> dict[str, Entry]:
+        return dict(self.entries)
+
+    def walk(self, loop: str) -> Walk:
+        entry = self.named[loop]
+        assert isinstance(entry, Walk)
+        return entry

@@ -1,0 +1,1 @@
+"""Writes scheduled ops as Python text. Nothing here decides what they compute."""

@@ -1,0 +1,71 @@
+"""Writes an op's host module: its signature, its checks and its tiling function."""
+
+from opgen.emit.data import Speller
+from opgen.emit.layout import Text, call, fill, lines, prefixed
+from opgen.emit.statements import Printer
+from opgen.schedule.names import RESERVED, Namer
+from opgen.schedule.program import Program
+
+_MODULE_NAMES = frozenset(
+    [
+        "CLASSES",
+        "OPERATOR",
+        "SIGNATURE",
+        "derive",
+        "tile",
+        "tiler",
+        "promoted",
+        "DType",
+        "Variable",
+        "Mapped",
+        "Signature",
+        "Tensor",
+        "Numeric",
+        "Switch",
+        "Axis",
+        "Shape",
+        "DTypeChoice",
+        "Call",
+        "Operator",
+        "Tiler",
+        "Nest",
+        "Loop",
+        "Reads",
+        "Writes",
+        "Counts",
+        "Running",
+        "Kept",
+        "Temporary",
+    ]
+)
+
+
+def render_host(program: Program, header: str) -> str:
+    signature = program.op.signature
+    namer = Namer(RESERVED | _MODULE_NAMES)
+    names = {variable.name: namer.claim(variable.name) for variable in signature.variables}
+    speller = Speller(names)
+    speller.use("opgen.runtime.binding", "Call")
+    speller.use("opgen.runtime.tiling.tiler", "Tiler")
+
+    arguments: list[Text] = ["__package__", "SIGNATURE", "derive", "tile"]
+    if program.checked:
+        arguments.append(prefixed("checked=", speller.spell(program.checked)))
+    if program.in_place:
+        arguments.append("in_place=True")
+    operator = call(f"OPERATOR = {speller.use('opgen.runtime.op', 'Operator')}", arguments)
+    return fill(
+        "host",
+        header=header,
+        name=signature.name,
+        variables=[
+            lines(prefixed(f"{names[v.name]} = ", speller.define(v))) for v in signature.variables
+        ],
+        signature=lines(prefixed("SIGNATURE = ", speller.spell(signature))),
+        derivation=Printer(speller, "opgen.runtime.scalars", namer).function_body(
+            program.derivation
+        ),
+        nests=[lines(call("tiler.add", [speller.spell(k.nest)]), 1) for k in program.kernels],
+        operator=lines(operator),
+        imports=speller.imports(),
+    )

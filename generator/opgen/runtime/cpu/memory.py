@@ -1,0 +1,104 @@
+"""Vector loads and stores on the CPU. Only a vector known to be all live goes without its mask."""
+
+from collections.abc import Sequence
+
+from llvmlite import ir
+
+from opgen.runtime.kernel.flow import either
+from opgen.runtime.kernel.place import Place, from_lanes, interleave, separate
+from opgen.runtime.lanes.context import builder, call, mangle
+from opgen.runtime.lanes.vector import I32, I64, Vector, filled
+from opgen.runtime.tiling.key import Layout
+
+_ALIGN = 1
+"""NumPy arrays may start at any byte."""
+
+
+def load(place: Place) -> list[Vector]:
+    position = place.position
+    if place.scattered is not None:
+        return _gather(place)
+    if place.layout is Layout.REPEATED:
+        return place.load_lane(0, _any_live(place), _ALIGN)
+    if place.layout is Layout.STRIDED:
+        lanes = range(position.walk.lanes)
+        return either(
+            position.all_live(),
+            lambda: from_lanes([place.load_lane(lane, None, _ALIGN) for lane in lanes]),
+            lambda: _gather(place),
+        )
+
+    zeros = filled(place.element, position.walk.lanes * place.parts, 0).value
+    pointer = place.as_vector(zeros.type)
+
+    def masked() -> list[Vector]:
+        arguments = [pointer, I32(_ALIGN), position.first_lanes(place.parts).value, zeros]
+        return [Vector(call(f"llvm.masked.load.{mangle(zeros.type)}.p0", zeros.type, arguments))]
+
+    (numbers,) = either(
+        position.all_live(), lambda: [Vector(builder().load(pointer, align=_ALIGN))], masked
+    )
+    return separate(numbers, place.parts)
+
+
+def store(place: Place, parts: Sequence[Vector]) -> None:
+    position = place.position
+
+    def each_lane() -> None:
+        for lane in range(position.walk.lanes):
+            place.store_lane(lane, None, parts, _ALIGN)
+
+    if place.scattered is not None:
+        _scatter(place, parts)
+    elif place.layout is Layout.REPEATED:
+        place.store_lane(0, _any_live(place), parts, _ALIGN)
+    elif place.layout is Layout.STRIDED:
+        either(position.all_live(), each_lane, lambda: _scatter(place, parts))
+    else:
+        _store_adjacent(place, interleave(parts).value)
+
+
+def _store_adjacent(place: Place, numbers: ir.Value) -> None:
+    pointer = place.as_vector(numbers.type)
+
+    def whole() -> None:
+        builder().store(numbers, pointer, align=_ALIGN)
+
+    def masked() -> None:
+        arguments = [numbers, pointer, I32(_ALIGN), place.position.first_lanes(place.parts).value]
+        call(f"llvm.masked.store.{mangle(numbers.type)}.p0", ir.VoidType(), arguments)
+
+    either(place.position.all_live(), whole, masked)
+
+
+def _any_live(place: Place) -> Vector | None:
+    return place.position.first < place.position.end if place.guarded else None
+
+
+def _lane_pointers(place: Place) -> tuple[list[ir.Value], ir.Value]:
+    """For each part, a vector of pointers; and the mask."""
+    count, live = place.position.walk.lanes, place.position.live()
+    offsets = place.offset.broadcast(count) + place.position.spread() * place.stride.broadcast(
+        count
+    )
+    if place.scattered is not None:
+        offsets, live = offsets + place.scattered[0], live & place.scattered[1]
+    size = filled(place.element, 1, 0).width // 8
+    origin = Vector(builder().ptrtoint(place.origin, I64)).broadcast(count)
+    type_ = ir.VectorType(place.origin.type, count)
+    addresses = (origin + (offsets * place.parts + part) * size for part in range(place.parts))
+    return [builder().inttoptr(each.value, type_) for each in addresses], live.value
+
+
+def _gather(place: Place) -> list[Vector]:
+    pointers, live = _lane_pointers(place)
+    zeros = filled(place.element, live.type.count, 0).value
+    name = f"llvm.masked.gather.{mangle(zeros.type)}.v{live.type.count}p0"
+    return [Vector(call(name, zeros.type, [each, I32(_ALIGN), live, zeros])) for each in pointers]
+
+
+def _scatter(place: Place, parts: Sequence[Vector]) -> None:
+    pointers, live = _lane_pointers(place)
+    for each, part in zip(pointers, parts, strict=True):
+        name = f"llvm.masked.scatter.{mangle(part.value.type)}.v{part.count}p0"
+        call(name, ir.VoidType(), [part.value, each, I32(_ALIGN), live])

@@ -1,0 +1,37 @@
+"""Compiles a generated kernel to PTX, which needs no GPU. What numba-cuda needs worked around is here."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numba.core.compiler_lock import global_compiler_lock
+
+from opgen.runtime.kernel.frame import frame_type
+from opgen.runtime.lanes.context import Setting
+from opgen.runtime.tiling.key import Key
+
+COMPUTE_CAPABILITY = (9, 0)
+
+
+def compile_kernel(function: Callable[..., Any], key: Key) -> str:
+    """PTX with one entry, whose parameters are the cells' words and then the launch's.
+
+    These are the steps of `numba.cuda.compile_ptx`, which offers no way to turn contraction off.
+    Without that, the assembler may fuse a multiply that the op uses twice into one of its uses.
+    """
+    # numba-cuda registers an overload for this name, which NumPy 2.5 no longer has.
+    vars(np).setdefault("row_stack", np.vstack)
+    from numba.cuda import compiler
+    from numba.cuda.cudadrv import nvvm
+
+    arguments = (frame_type(key, Setting(cuda=True, work=key.work)),)
+    with global_compiler_lock:
+        compiled = compiler.compile_cuda(
+            function, None, arguments, nvvm_options={"opt": 3, "fma": 0}, cc=COMPUTE_CAPABILITY
+        )
+        symbol = compiled.fndesc.llvm_func_name
+        entry = compiled.library.get_function(symbol)
+        compiler.kernel_fixup(entry, debug=False)
+        nvvm.set_launch_bounds(entry, key.threads)
+        ptx: str = compiled.library.get_asm_str(cc=COMPUTE_CAPABILITY)
+    return ptx.replace(symbol, function.__name__)

@@ -1,0 +1,74 @@
+"""The ways to combine values. A fold's state is a tuple of lanes, and so is what it takes in."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from math import inf
+
+from opgen.core.dtypes import DType, Kind, limits, promote
+from opgen.runtime.lanes.context import setting
+from opgen.runtime.lanes.machine import absolute
+from opgen.runtime.lanes.pointwise import apply
+from opgen.runtime.lanes.value import Lanes, broadcast, constant, from_vectors, widen
+from opgen.runtime.lanes.vector import select
+
+State = tuple[Lanes, ...]
+
+
+@dataclass(frozen=True)
+class Fold:
+    start: Callable[[DType], float]
+    combine: Callable[[State, State], State]
+    """Commutative, so every thread of a team ends a reduction with the same bits."""
+    indexed: bool = False
+
+    def identity(self, dtype: DType) -> State:
+        value = widen(constant(self.start(dtype)), promote(setting().work, dtype))
+        return (value, constant(limits(DType.i64)[1])) if self.indexed else (value,)
+
+    def drifts(self, dtype: DType) -> bool:
+        """Whether its rounding error grows with each step, unless it is compensated."""
+        return self is SUM and dtype.kind >= Kind.REAL
+
+
+def _add(total: State, term: State) -> State:
+    """A term may come as two factors."""
+    return (apply("fma", *term, *total) if len(term) == 2 else total[0] + term[0],)
+
+
+def _by(name: str) -> Callable[[State, State], State]:
+    return lambda a, b: (apply(name, *a, *b),)
+
+
+def _first_extreme(beats: str) -> Callable[[State, State], State]:
+    def combine(a: State, b: State) -> State:
+        (x, at_x), (y, at_y) = a, b
+        x_nan, y_nan = x != x, y != y
+        wins = (
+            apply(beats, x, y) | (x_nan & ~y_nan) | (((x == y) | (x_nan & y_nan)) & (at_x < at_y))
+        )
+        return choose(wins, a, b)
+
+    return combine
+
+
+def choose(condition: Lanes, a: State, b: State) -> State:
+    return tuple(apply("where", condition, x, y) for x, y in zip(a, b, strict=True))
+
+
+def two_sum(a: Lanes, b: Lanes) -> tuple[Lanes, Lanes]:
+    """The rounded sum, and exactly what rounding left out of it: 0 where the sum is not finite."""
+    total = a + b
+    errors = []
+    for x, y, rounded in zip(a.vectors, broadcast(b, a.count).vectors, total.vectors, strict=True):
+        from_y = rounded - x
+        error = (x - (rounded - from_y)) + (y - from_y)
+        errors.append(select(absolute(error) < inf, error, 0.0))
+    return total, from_vectors(total.dtype, errors)
+
+
+SUM = Fold(lambda dtype: 0, _add)
+PROD = Fold(lambda dtype: 1, _by("multiply"))
+MAX = Fold(lambda dtype: limits(dtype)[0], _by("maximum"))
+MIN = Fold(lambda dtype: limits(dtype)[1], _by("minimum"))
+ARGMAX = Fold(MAX.start, _first_extreme("greater"), indexed=True)
+ARGMIN = Fold(MIN.start, _first_extreme("less"), indexed=True)

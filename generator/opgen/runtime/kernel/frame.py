@@ -1,0 +1,59 @@
+"""A kernel's one argument. Its attributes are what the op's tiling function declared."""
+
+from dataclasses import dataclass
+from typing import assert_never
+
+from llvmlite import ir
+from numba.core import types
+
+from opgen.core.dtypes import DType, promote
+from opgen.runtime.arguments import CELL_WORDS
+from opgen.runtime.kernel.arguments import Arguments
+from opgen.runtime.kernel.bridge import type_of
+from opgen.runtime.kernel.flow import Variable
+from opgen.runtime.kernel.loops import Loop
+from opgen.runtime.kernel.reductions import Slot
+from opgen.runtime.kernel.views import Absent, Constant, Kept, View
+from opgen.runtime.lanes.context import Setting
+from opgen.runtime.lanes.value import constant
+from opgen.runtime.lanes.vector import I64
+from opgen.runtime.tiling.key import OUTER, Access, Buffer, Key, Layout, Scalar, State, Walk
+
+
+@dataclass(frozen=True, eq=False)
+class Frame(Arguments):
+    def attribute(self, name: str) -> object:
+        key = self.key
+        match entry := key.named[name]:
+            case bool():
+                return constant(entry)
+            case DType():
+                return entry
+            case Scalar():
+                return self.number(entry.cell, entry.dtype)
+            case Walk():
+                return Loop.of(self, name)
+            case State():
+                return Slot.of(self, name, entry)
+            case Buffer():
+                walk = key.walk(entry.loop)
+                if not walk.room:
+                    return Absent(entry.dtype)
+                lanes = walk.lanes * key.walk(OUTER).lanes
+                return Kept(Variable.of(promote(key.work, entry.dtype), lanes, walk.room))
+            case Access():
+                if entry.layout is Layout.ABSENT:
+                    return Absent(entry.dtype)
+                if entry.layout is Layout.NUMBER and entry.cell is not None:
+                    return Constant(self.number(entry.cell, entry.dtype))
+                return View.of(self, name, entry)
+            case _:
+                assert_never(entry)
+
+
+def frame_type(key: Key, setting: Setting) -> types.Type:
+    if setting.cuda:
+        leaves = [I64] * (key.cells * CELL_WORDS + len(key.words))
+    else:
+        leaves = [I64.as_pointer(), I64.as_pointer(), I64]
+    return type_of(Frame(key, tuple(ir.Constant(leaf, None) for leaf in leaves)), setting)

@@ -1,0 +1,163 @@
+"""The names that generated kernels import. Each pointwise primitive is one too, under its name."""
+
+import operator
+from collections.abc import Callable
+from functools import cache, partial
+from typing import Any
+
+from llvmlite import ir
+from numba.core import types
+
+from opgen.core.dtypes import DType
+from opgen.core.primitives import PRIMITIVES
+from opgen.runtime.arguments import FAULT_BIAS, FAULT_VALUE_BITS
+from opgen.runtime.kernel import folds
+from opgen.runtime.kernel.arguments import pointer
+from opgen.runtime.kernel.bridge import Staged, overload, primitive
+from opgen.runtime.kernel.frame import Frame
+from opgen.runtime.kernel.loops import Loop, Sweep, Tiles
+from opgen.runtime.kernel.positions import Position, Row
+from opgen.runtime.kernel.reductions import Running, Slot
+from opgen.runtime.kernel.views import Absent, Subscript, View, lanes_of
+from opgen.runtime.lanes import convert
+from opgen.runtime.lanes.context import builder
+from opgen.runtime.lanes.control import any_lane
+from opgen.runtime.lanes.pointwise import apply
+from opgen.runtime.lanes.value import Lanes, broadcast, widen
+from opgen.runtime.lanes.vector import I1, I64, select
+
+
+@primitive
+def tiles(frame: Frame) -> Tiles:
+    """The tiles of the outer loop that are this block's. A tile is a loop over its rows."""
+    return Tiles.of(frame)
+
+
+@primitive
+def sweep(loop: Loop, row: Row, phase: Lanes) -> Sweep:
+    """One pass along an inner loop, which needs the reductions of the phases before its own."""
+    return loop.sweep(row, phase.vectors[0])
+
+
+@primitive
+def has(stored: object) -> ir.Value:
+    """Whether tiling chose to store a value that can also be computed again. A constant."""
+    return I1(int(not isinstance(stored, Absent)))
+
+
+def _starter(fold: folds.Fold) -> Callable[[Slot, Row], Running]:
+    return primitive(lambda slot, row: Running.start(fold, slot, row))
+
+
+running_sum = _starter(folds.SUM)
+running_prod = _starter(folds.PROD)
+running_max = _starter(folds.MAX)
+running_min = _starter(folds.MIN)
+running_argmax = _starter(folds.ARGMAX)
+running_argmin = _starter(folds.ARGMIN)
+
+
+@primitive
+def accumulate(running: Running, position: Position, *operands: Lanes) -> None:
+    """Folds in a value. A sum also takes two factors, and `argmax` a value and its position."""
+    running.accumulate(position, operands)
+
+
+@primitive
+def result(running: Running) -> Lanes:
+    return running.result()
+
+
+@primitive
+def advance(running: Running, value: Lanes, decay: Lanes | None = None) -> Lanes:
+    """The next element of a scan."""
+    return running.advance(value, decay)
+
+
+@primitive
+def identity(running: Running) -> Lanes:
+    """What a scatter leaves at the positions that nothing goes to."""
+    return running.fold.identity(running.slot.state.dtype)[0]
+
+
+@primitive
+def scatter(running: Running, target: View, errors: View, value: Lanes, *at: Subscript) -> None:
+    """Folds a value into an element of `target`. A real sum carries its rounding in `errors`."""
+    before = target.load(*at)
+    if running.fold.drifts(before.dtype):
+        after, error = folds.two_sum(before, errors.load(*at) + widen(value, before.dtype))
+        errors.store(error, *at)
+    else:
+        (after,) = running.fold.combine((before,), (value,))
+    target.store(after, *at)
+
+
+@primitive
+def outside(position: Lanes, size: Lanes, number: Lanes) -> Lanes:
+    """0 for a position inside the dimension, and otherwise a fault that names both."""
+    clamped = apply("minimum", apply("maximum", position, -FAULT_BIAS), FAULT_BIAS - 1)
+    fault = (number << FAULT_VALUE_BITS) + FAULT_BIAS + clamped
+    return apply("where", (position >= 0) & (position < size), 0, fault)
+
+
+@primitive
+def report(frame: Frame, fault: Lanes, row: Row, inner: Position | None = None) -> None:
+    """Raises the fault word to the greatest fault in a live lane."""
+    along, _ = lanes_of(row, inner, row.stores if inner is None else None)
+    faults = broadcast(fault, along.walk.lanes).vectors[0]
+    faulted = along.live() & (faults > 0)
+    with builder().if_then(any_lane(faulted).value, likely=False):
+        worst = select(faulted, faults, 0)
+        while worst.count > 1:
+            low, high = worst.split(worst.count // 2)
+            worst = select(low > high, low, high)
+        word = pointer(frame.cell(frame.key.fault), I64)
+        builder().atomic_rmw("max", word, worst.value, "monotonic")
+
+
+@primitive
+def cast(value: Lanes, dtype: DType) -> Lanes:
+    return convert.cast(value, dtype)
+
+
+@primitive
+def conform(value: Lanes, dtype: DType) -> Lanes:
+    """Widens to the dtype's kind and wraps an integer, but does not round."""
+    return convert.cast(value, dtype, rounds=False)
+
+
+def _subscripts(index: Any) -> tuple[Any, ...]:
+    return index if isinstance(index, tuple) else (index,)
+
+
+overload(operator.getitem, lambda view, at: view.load(*_subscripts(at)), (Staged, types.Any))
+overload(
+    operator.setitem,
+    lambda view, at, value: view.store(value, *_subscripts(at)),
+    (Staged, types.Any, types.Any),
+)
+
+_UNARY = {"-": operator.neg, "~": operator.invert}
+_BINARY = {
+    "+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv,
+    "//": operator.floordiv, "%": operator.mod, "**": operator.pow,
+    "&": operator.and_, "|": operator.or_, "^": operator.xor,
+    "<<": operator.lshift, ">>": operator.rshift,
+    "==": operator.eq, "!=": operator.ne,
+    "<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge,
+}  # fmt: skip
+_LITERALS = (types.Number, types.Boolean)
+_PAIRS = [(Staged, Staged), *((Staged, t) for t in _LITERALS), *((t, Staged) for t in _LITERALS)]
+
+for _name, _primitive in PRIMITIVES.items():
+    if _primitive.symbol and _primitive.arity == 1:
+        overload(_UNARY[_primitive.symbol], partial(apply, _name), (Staged,))
+    elif _primitive.symbol:
+        overload(_BINARY[_primitive.symbol], partial(apply, _name), *_PAIRS)
+
+
+@cache
+def __getattr__(name: str) -> Callable[..., Lanes]:
+    if name not in PRIMITIVES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return primitive(lambda *arguments: apply(name, *arguments))

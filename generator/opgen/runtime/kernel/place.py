@@ -1,0 +1,91 @@
+"""The elements that one access of one thread touches."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from llvmlite import ir
+
+from opgen.runtime.kernel.flow import either
+from opgen.runtime.kernel.positions import Position
+from opgen.runtime.lanes.context import builder
+from opgen.runtime.lanes.vector import I64, Vector, filled, join
+from opgen.runtime.tiling.key import Layout
+
+
+@dataclass(frozen=True)
+class Place:
+    origin: ir.Value
+    """Points to the view's first element."""
+    parts: int
+    """How many numbers make one element: two if it is complex."""
+    layout: Layout
+    position: Position
+    """Of the loop that the lanes lie along."""
+    guarded: bool
+    """Whether anything but the end of that loop can mask a lane."""
+    offset: Vector
+    """To the first lane, in elements."""
+    stride: Vector
+    scattered: tuple[Vector, Vector] | None = None
+    """For computed positions that differ by lane: further offsets, and which of them are valid."""
+
+    @property
+    def element(self) -> ir.Type:
+        return self.origin.type.pointee
+
+    def pointer(self, lane: int = 0) -> ir.Value:
+        offset, distance = self.offset, self.position.distances[lane]
+        if self.scattered is not None:
+            offset += self.scattered[0].pick([lane])
+        if self.layout is Layout.STRIDED:
+            offset += self.stride * distance
+        start = builder().gep(self.origin, [(offset.to(I64) * self.parts).value])
+        if self.layout in (Layout.STRIDED, Layout.REPEATED):
+            return start
+        return builder().gep(start, [I64(distance * self.parts)])
+
+    def as_vector(self, type_: ir.Type, lane: int = 0) -> ir.Value:
+        return builder().bitcast(self.pointer(lane), type_.as_pointer(self.origin.type.addrspace))
+
+    def load_lane(self, lane: int, live: Vector | None, align: int) -> list[Vector]:
+        """Zero if it is not live."""
+
+        def load() -> list[Vector]:
+            return [Vector(builder().load(p, align=align)) for p in self._part_pointers(lane)]
+
+        if live is None:
+            return load()
+        return either(live, load, lambda: [filled(self.element, 1, 0)] * self.parts)
+
+    def store_lane(
+        self, lane: int, live: Vector | None, parts: Sequence[Vector], align: int
+    ) -> None:
+        def store() -> None:
+            for pointer, part in zip(self._part_pointers(lane), parts, strict=True):
+                builder().store(part.pick([lane]).value, pointer, align=align)
+
+        if live is None:
+            store()
+        else:
+            either(live, store, lambda: None)
+
+    def _part_pointers(self, lane: int) -> list[ir.Value]:
+        pointer = self.pointer(lane)
+        return [builder().gep(pointer, [I64(part)]) for part in range(self.parts)]
+
+
+def interleave(parts: Sequence[Vector]) -> Vector:
+    """As complex numbers lie in memory."""
+    count = parts[0].count
+    return join(parts).pick(
+        [part * count + lane for lane in range(count) for part in range(len(parts))]
+    )
+
+
+def separate(numbers: Vector, parts: int) -> list[Vector]:
+    return [numbers.pick(range(part, numbers.count, parts)) for part in range(parts)]
+
+
+def from_lanes(lanes: Sequence[Sequence[Vector]]) -> list[Vector]:
+    """Each part's vector, from each lane's parts."""
+    return [join(part) for part in zip(*lanes, strict=True)]

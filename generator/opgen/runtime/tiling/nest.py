@@ -1,0 +1,96 @@
+"""A kernel's loop nest, as an op's tiling function declares it.
+
+A kernel is an outer loop whose steps are independent, and in each step any number of *sweeps*
+over inner loops. The names declared here are the attributes of the kernel's `frame`.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from opgen.core.terms import Term
+
+
+@dataclass(frozen=True)
+class Loop:
+    name: str
+    dims: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class View:
+    """A tensor as the outer loop, at most one inner loop, and any computed positions address it."""
+
+    name: str
+    source: str
+    loop: str | None = None
+    gathered: tuple[str, ...] = ()
+    """The dimensions that the kernel gives positions for."""
+
+
+class Reads(View):
+    """`source` is an input or a temporary."""
+
+
+class Writes(View):
+    """`source` is an output or a temporary."""
+
+
+class Counts(View):
+    """`source` is a dimension, and the view's elements are the row-major positions in it."""
+
+
+@dataclass(frozen=True)
+class Running:
+    """The state of a reduction or a scan, which is computed in the sweep numbered `phase`."""
+
+    name: str
+    dtype: Term
+    """Of the values that it folds."""
+    loop: str
+    phase: int = 0
+    indexed: bool = False
+    """Whether it also tracks a position."""
+
+
+@dataclass(frozen=True)
+class Kept:
+    """A value that one sweep hands to later ones, if tiling finds room for a row of it."""
+
+    name: str
+    dtype: Term
+    loop: str
+    costly: bool = False
+    """The CPU keeps only these: it finds the operands of the others still in its cache."""
+
+
+@dataclass(frozen=True)
+class Temporary:
+    """A tensor in the workspace."""
+
+    name: str
+    dtype: Term
+    dims: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Nest:
+    kernel: str
+    outer: tuple[str, ...]
+    views: tuple[View, ...]
+    cost: int
+    """About how many vector instructions its arithmetic takes for each element."""
+    loops: tuple[Loop, ...] = ()
+    phases: int = 0
+    """Sweeps are numbered below this. Each needs the reductions of those with lower numbers."""
+    running: tuple[Running, ...] = ()
+    kept: tuple[Kept, ...] = ()
+    temporaries: tuple[Temporary, ...] = ()
+    """Those that it fills."""
+    dtypes: Mapping[str, Term] = field(default_factory=dict)
+    """Those that it casts to."""
+    ordered: bool = False
+    """Whether its sweeps must go one element at a time, in row-major order."""
+    sources: tuple[str, ...] | None = None
+    """If given, it skips the axes of `...` along which all of these inputs are repeated."""
+    serves: tuple[str, ...] | None = None
+    """If given, it is optional: it spares a later loop over these dimensions repeated work."""

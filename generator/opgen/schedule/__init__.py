@@ -1,0 +1,1 @@
+"""Decides an op's kernels and their loops, once for both targets."""

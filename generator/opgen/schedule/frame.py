@@ -1,0 +1,72 @@
+"""Collects what one kernel finds in its frame, as lowering comes to need it."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from opgen.core.terms import Term
+from opgen.ir.nodes import Node
+from opgen.runtime.tiling.nest import Counts, Kept, Loop, Running, Temporary, View
+from opgen.schedule.names import Namer, dim_name, term_name
+from opgen.schedule.stages import Dims
+
+
+@dataclass(frozen=True)
+class Scope:
+    """What all of an op's kernels share."""
+
+    order: Sequence[str]
+    """Its dimensions, in the order in which temporaries hold them."""
+    names: Mapping[Node, str]
+    sent: Mapping[Node, str]
+    """The uniform values that the host computes."""
+    tensors: dict[str, str]
+    """The name in kernels of each input, output and temporary."""
+    temporaries: dict[Node, str]
+    namer: Namer
+
+    def ordered(self, dims: Iterable[str]) -> tuple[str, ...]:
+        return tuple(sorted(dims, key=self.order.index))
+
+    def add_temporary(self, hint: str, dtype: Term, dims: Dims) -> Temporary:
+        name = self.namer.claim(hint)
+        while name in self.tensors:  # A parameter's name in kernels may differ from its own.
+            name = self.namer.claim(hint)
+        self.tensors[name] = name
+        return Temporary(name, dtype, self.ordered(dims))
+
+
+class Declarations:
+    def __init__(self, scope: Scope) -> None:
+        self._scope = scope
+        self.namer = Namer(scope.namer.taken)
+        self.loops: dict[Dims, Loop] = {}
+        self.views: dict[View, View] = {}
+        self.running: list[Running] = []
+        self.kept: list[Kept] = []
+        self.dtypes: dict[Term, str] = {}
+
+    def loop(self, dims: Dims) -> str:
+        if dims not in self.loops:
+            ordered = self._scope.ordered(dims)
+            hint = "_".join(["along", *map(dim_name, ordered)])
+            self.loops[dims] = Loop(self.namer.claim(hint), ordered)
+        return self.loops[dims].name
+
+    def view(
+        self, kind: type[View], source: str, loop: Dims | None, gathered: tuple[str, ...] = ()
+    ) -> str:
+        """The first view of a tensor has the tensor's own name."""
+        wanted = kind("", source, None if loop is None else self.loop(loop), gathered)
+        if wanted not in self.views:
+            name = self._scope.tensors.get(source) if kind is not Counts else None
+            if name is None:
+                name = self.namer.claim(f"index_{dim_name(source)}")
+            elif any(view.name == name for view in self.views.values()):
+                name = self.namer.claim(f"{name}_at" if gathered else name)
+            self.views[wanted] = replace(wanted, name=name)
+        return self.views[wanted].name
+
+    def dtype(self, term: Term) -> str:
+        if term not in self.dtypes:
+            self.dtypes[term] = self.namer.claim(term_name(term))
+        return self.dtypes[term]

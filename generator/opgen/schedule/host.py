@@ -1,0 +1,94 @@
+"""What the host computes for a call: the op's steps, and the numbers that its kernels need."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import assert_never
+
+from opgen.core.dtypes import DType
+from opgen.ir.nodes import Apply, Attribute, Cast, Chosen, Const, Node, Size
+from opgen.ir.op import Default, Define, Require, Step
+from opgen.ir.walk import postorder, rewrite
+from opgen.passes.simplify import simplified
+from opgen.schedule.code import (
+    Assign,
+    Call,
+    Do,
+    Expression,
+    Literal,
+    Local,
+    Operation,
+    Statement,
+    TermOf,
+)
+from opgen.schedule.names import suggest
+
+
+def sent_values(roots: Iterable[Node]) -> list[Node]:
+    """The largest uniform values under the roots, but for the literals that a kernel can spell."""
+    nodes = postorder(roots, lambda node: () if node.uniform else node.children)
+    return [
+        node
+        for node in nodes
+        if node.uniform and (not isinstance(node, Const) or isinstance(node.value, complex))
+    ]
+
+
+def applied(node: Apply, arguments: Sequence[Expression]) -> Expression:
+    # Python's `**` binds more tightly than a minus on its left, which misleads readers.
+    if node.primitive.symbol in (None, "**"):
+        return Call(node.primitive.name, tuple(arguments))
+    return Operation(str(node.primitive.symbol), tuple(arguments))
+
+
+def derivation(
+    steps: Sequence[Step], sent: Mapping[Node, str], names: Mapping[Node, str]
+) -> list[Statement]:
+    """The body of the op's `derive` function."""
+    body: list[Statement] = []
+    values: dict[Node, Expression] = {}
+
+    def value(node: Node) -> Expression:
+        root = rewrite([node], simplified)[node]
+        for each in postorder([root], lambda parent: () if parent in values else parent.children):
+            if isinstance(each, Const):
+                values[each] = Literal(each.value)
+            elif each not in values:
+                local = values[each] = Local(suggest(each, names), optional=True)
+                body.append(Assign(local, _evaluated(each, [values[c] for c in each.children])))
+        return values[root]
+
+    def do(method: str, *arguments: Expression) -> None:
+        body.append(Do(Call(f"call.{method}", arguments)))
+
+    for step in steps:
+        match step:
+            case Default():
+                do("default", Literal(step.parameter), *map(value, step.values))
+            case Define():
+                do("define", Literal(step.dim), value(step.size))
+            case Require():
+                do("require", value(step.condition), Literal(step.message))
+            case _:
+                assert_never(step)
+    for node, name in sent.items():
+        do("specialize" if _is_switch(node) else "send", Literal(name), value(node))
+    return body
+
+
+def _is_switch(node: Node) -> bool:
+    leaves = (each for each in postorder([node]) if not each.children)
+    return node.type.members == (DType.bool,) and all(isinstance(n, Chosen | Const) for n in leaves)
+
+
+def _evaluated(node: Node, arguments: list[Expression]) -> Expression:
+    match node:
+        case Size():
+            return Call("call.size", (Literal(node.dim),))
+        case Attribute():
+            element = () if node.element is None else (Literal(node.element),)
+            return Call("call.attribute", (Literal(node.name), *element))
+        case Chosen():
+            return Call("call.chosen", (Literal(node.name), Literal(node.choice)))
+        case Cast():
+            return Call("call.cast", (*arguments, TermOf(node.dtype), Literal(node.rounds)))
+    assert isinstance(node, Apply)
+    return applied(node, arguments)

@@ -1,0 +1,155 @@
+"""Lowers one group of stages to a kernel: its sweeps in order, and the nest that tiling needs."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from opgen.core.dtypes import Kind
+from opgen.core.terms import kinds
+from opgen.ir.nodes import Fold, Index, Node, Reduce, Scatter
+from opgen.ir.walk import postorder
+from opgen.runtime.tiling.nest import Nest, Temporary, Writes
+from opgen.schedule.code import Assign, Call, Do, For, Literal, Local, Name, Statement, Subscript
+from opgen.schedule.frame import Declarations, Scope
+from opgen.schedule.names import dim_name, suggest
+from opgen.schedule.stages import Dims, Group, Sink, folded, loop_dims
+from opgen.schedule.values import Block, Values
+
+
+@dataclass(frozen=True)
+class Kernel:
+    nest: Nest
+    body: list[Statement]
+    taken: frozenset[str]
+    """The names that its locals must avoid."""
+
+
+def lower(group: Group, scope: Scope, name: str, sources: tuple[str, ...] | None) -> Kernel:
+    temporaries = []
+    for sink in group.sinks:
+        if not (sink.output or sink.fault):
+            hint = f"{suggest(sink.value, scope.names)}_stored"
+            temporaries.append(scope.add_temporary(hint, sink.value.type, sink.dims))
+            scope.temporaries[sink.value] = temporaries[-1].name
+    scatter = next((stage for stage in group.local if isinstance(stage, Scatter)), None)
+    if scatter and scatter.fold is Fold.SUM and max(kinds(scatter.type)) >= Kind.REAL:
+        temporaries.append(scope.add_temporary("rounding_errors", scatter.type, scatter.dims))
+
+    lowering = _Lowering(group, scope)
+    phases = lowering.scatter(scatter, temporaries) if scatter else lowering.sweeps()
+    frame, outer, tile = lowering.frame, lowering.outer, Local("tile")
+    rows = For(outer.positions[0], tile, outer.body)
+    nest = Nest(
+        kernel=name,
+        outer=scope.ordered(group.outer),
+        views=tuple(frame.views.values()),
+        cost=lowering.values.cost + len(frame.running),
+        loops=tuple(frame.loops.values()),
+        phases=phases,
+        running=tuple(frame.running),
+        kept=tuple(frame.kept),
+        temporaries=tuple(temporaries),
+        dtypes={name: term for term, name in frame.dtypes.items()},
+        ordered=group.ordered,
+        sources=sources,
+        serves=None if group.serves is None else scope.ordered(group.serves),
+    )
+    body: list[Statement] = [For(tile, Call("tiles", (Name("frame"),)), [rows])]
+    return Kernel(nest, body, frozenset(frame.namer.taken))
+
+
+class _Lowering:
+    def __init__(self, group: Group, scope: Scope) -> None:
+        self._group, self._scope = group, scope
+        flat = not group.ordered and not any(isinstance(stage, Reduce) for stage in group.local)
+        self.outer = Block(None, (Local("i" if flat else "row"),))
+        self.frame = Declarations(scope)
+        self.values = Values(group, scope, self.frame, self.outer)
+
+    def sweeps(self) -> int:
+        """Puts each reduction and store in the earliest sweep that can make it; counts the phases."""
+        group, ready = self._group, self._readiness()
+        reductions: dict[tuple[int, Dims], list[Reduce]] = defaultdict(list)
+        sinks: dict[tuple[int, Dims], list[Sink]] = defaultdict(list)
+        for stage in reversed(group.local):
+            if isinstance(stage, Reduce):
+                reductions[ready[stage] - 1, loop_dims(stage)].append(stage)
+        for sink in group.sinks:
+            if sink.dims != group.outer:
+                sinks[ready[sink.value], sink.dims - group.outer].append(sink)
+
+        order = sorted(dict.fromkeys([*reductions, *sinks]), key=lambda sweep: sweep[0])
+        for sweep in order:
+            self._sweep(*sweep, reductions[sweep], sinks[sweep])
+        self._store([sink for sink in group.sinks if sink.dims == group.outer], self.outer)
+        return order[-1][0] + 1 if order else 0
+
+    def scatter(self, scatter: Scatter, temporaries: Sequence[Temporary]) -> int:
+        """Each row's owner clears the row and then folds values into it, in order."""
+        over, into = loop_dims(scatter), frozenset({scatter.into})
+        running = self.values.start(scatter, scatter.fold, over)
+        block = self._block(into)
+        for temporary in temporaries:
+            view = self.frame.view(Writes, temporary.name, into)
+            block.body.append(
+                Assign(Subscript(view, block.positions), Call("identity", (running,)))
+            )
+        self._close(block, 0)
+
+        block = self._block(over)
+        value, position = self.values.compute(scatter.children, block)
+        views = [Name(self.frame.view(Writes, t.name, over, (scatter.into,))) for t in temporaries]
+        arguments = (running, views[0], views[-1], value, *block.positions, position)
+        block.body.append(Do(Call("scatter", arguments)))
+        self._close(block, 1)
+        return 2
+
+    def _readiness(self) -> dict[Node, int]:
+        """The first phase in which each value can be computed."""
+        local = {stage for stage in self._group.local if isinstance(stage, Reduce)}
+
+        def needs(node: Node) -> tuple[Node, ...]:
+            return folded(node) if node in local else self.values.operands(node)
+
+        ready: dict[Node, int] = {}
+        for node in postorder([sink.value for sink in self._group.sinks], needs):
+            ready[node] = max((ready[each] for each in needs(node)), default=0) + (node in local)
+        return ready
+
+    def _sweep(self, phase: int, dims: Dims, reductions: list[Reduce], sinks: list[Sink]) -> None:
+        block = self._block(dims)
+        started = [self.values.start(each, each.fold, dims, phase) for each in reductions]
+        for reduction, running in zip(reductions, started, strict=True):
+            indexed = reduction.fold in (Fold.ARGMAX, Fold.ARGMIN)
+            position = (Index(reduction.over[0]),) if indexed else ()
+            values = self.values.compute((*folded(reduction), *position), block)
+            block.body.append(Do(Call("accumulate", (running, block.positions[-1], *values))))
+        self._store(sinks, block)
+        self._close(block, phase)
+        for reduction, running in zip(reductions, started, strict=True):
+            hint = suggest(reduction, self._scope.names)
+            self.outer.bind(reduction, Call("result", (running,)), hint)
+
+    def _block(self, dims: Dims) -> Block:
+        name = "".join(dim_name(dim)[:1].lower() for dim in self._scope.ordered(dims))
+        return Block(dims, (*self.outer.positions, Local(name if name.isidentifier() else "step")))
+
+    def _close(self, block: Block, phase: int) -> None:
+        assert block.dims is not None
+        steps = Call(
+            "sweep", (Name(self.frame.loop(block.dims)), block.positions[0], Literal(phase))
+        )
+        self.outer.body.append(For(block.positions[1], steps, block.body))
+
+    def _store(self, sinks: list[Sink], block: Block) -> None:
+        values = self.values.compute([sink.value for sink in sinks], block)
+        for sink, value in zip(sinks, values, strict=True):
+            # Every load comes before the first store, so an output may be one of the inputs.
+            if len(sinks) > 1 and isinstance(value, Local):
+                value.optional = False
+            if sink.fault:
+                block.body.append(Do(Call("report", (Name("frame"), value, *block.positions))))
+            else:
+                target = sink.output or self._scope.temporaries[sink.value]
+                view = self.frame.view(Writes, target, block.dims)
+                block.body.append(Assign(Subscript(view, block.positions), value))

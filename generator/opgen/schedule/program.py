@@ -1,0 +1,62 @@
+"""An op from its checked graph to all that its package will hold."""
+
+from dataclasses import dataclass
+
+from opgen.core.signature import BATCH
+from opgen.ir.op import Op
+from opgen.ir.walk import postorder
+from opgen.passes import prepare
+from opgen.runtime.tiling.nest import Reads
+from opgen.schedule.code import Statement, without_views
+from opgen.schedule.frame import Scope
+from opgen.schedule.hoist import group_sources, with_hoists
+from opgen.schedule.host import derivation, sent_values
+from opgen.schedule.lower import Kernel, lower
+from opgen.schedule.names import Namer, suggest
+from opgen.schedule.stages import group_stages, loop_dims
+
+
+@dataclass(frozen=True)
+class Program:
+    op: Op
+    derivation: list[Statement]
+    kernels: list[Kernel]
+    checked: tuple[str, ...]
+    """The dimensions that an IndexError can name."""
+
+    @property
+    def in_place(self) -> bool:
+        """Whether each element of an input is read only at the step that could overwrite it."""
+        nests = [kernel.nest for kernel in self.kernels if kernel.nest.serves is None]
+        gathers = any(isinstance(view, Reads) and view.gathered for view in nests[-1].views)
+        return len(nests) == 1 and not nests[0].loops and not gathers
+
+
+def body_for(kernel: Kernel, *, cuda: bool) -> list[Statement]:
+    cheap = {kept.name for kept in kernel.nest.kept if not kept.costly}
+    return without_views(kernel.body, set() if cuda else cheap)
+
+
+def schedule(op: Op) -> Program:
+    signature, graph = op.signature, prepare(op)
+    namer = Namer()
+    tensors = (*signature.outputs, *signature.inputs)
+    inside = (sorted(node.dims | loop_dims(node)) for node in postorder(graph.roots))
+    order = dict.fromkeys(dim for dims in (*(t.dims for t in tensors), *inside) for dim in dims)
+    names = {tensor.name: namer.claim(tensor.name) for tensor in tensors}
+    sent = {node: namer.claim(suggest(node, graph.names)) for node in sent_values(graph.roots)}
+    scope = Scope(list(order), graph.names, sent, names, {}, namer)
+
+    batched = frozenset(tensor.name for tensor in signature.inputs if BATCH in tensor.dims)
+    groups = with_hoists(group_stages(graph, signature), batched)
+    # PTX allows only ASCII in a kernel's name.
+    stem, kernel_names = signature.name if signature.name.isascii() else "op", Namer()
+    kernels = []
+    for group in groups:
+        sources = group_sources(group)
+        fewer = tuple(sorted(sources)) if sources and sources < batched else None
+        role = (
+            "hoisted" if group.serves is not None else "kernel" if group is groups[-1] else "stage"
+        )
+        kernels.append(lower(group, scope, kernel_names.claim(f"{stem}_{role}"), fewer))
+    return Program(op, derivation(op.steps, sent, graph.names), kernels, graph.checked)

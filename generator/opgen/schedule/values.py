@@ -1,0 +1,159 @@
+"""Lowers the values of one kernel to statements, each in the outermost loop that can hold it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from opgen.ir.nodes import Apply, Cast, Const, Fold, Index, Input, Node, Read, Scan
+from opgen.ir.walk import postorder
+from opgen.passes.faults import Outside
+from opgen.passes.reads import Stage, Stored, is_costly, operands
+from opgen.runtime.tiling.nest import Counts, Kept, Reads, Running
+from opgen.schedule.code import (
+    Assign,
+    Call,
+    Expression,
+    IfStored,
+    Literal,
+    Local,
+    Name,
+    Statement,
+    Subscript,
+)
+from opgen.schedule.frame import Declarations, Scope
+from opgen.schedule.host import applied
+from opgen.schedule.names import suggest
+from opgen.schedule.stages import Dims, Group
+
+_COSTLY = 12
+"""Vector instructions in a typical costly primitive."""
+
+
+@dataclass(eq=False)
+class Block:
+    """The body of the outer loop, or of one sweep."""
+
+    dims: Dims | None
+    """Those of the sweep."""
+    positions: tuple[Local, ...]
+    body: list[Statement] = field(default_factory=list)
+    values: dict[Node, Expression] = field(default_factory=dict)
+
+    def bind(self, node: Node, value: Expression, hint: str, *, optional: bool = False) -> Local:
+        local = self.values[node] = Local(hint, optional)
+        self.body.append(Assign(local, value))
+        return local
+
+
+class Values:
+    def __init__(self, group: Group, scope: Scope, frame: Declarations, outer: Block) -> None:
+        self._group, self._scope, self._frame, self._outer = group, scope, frame, outer
+        self._first: dict[tuple[Node, Dims | None], Block] = {}
+        """The sweep that first computes each value."""
+        self._kept: dict[tuple[Node, Dims | None], str] = {}
+        self.cost = 0
+
+    def operands(self, node: Node) -> tuple[Node, ...]:
+        """What this kernel computes, at the same step, in order to have the node."""
+        if node.uniform:
+            return ()
+        inline = isinstance(node, Scan | Stored) and node in self._group.local
+        return node.children if inline else operands(node)
+
+    def compute(self, roots: Sequence[Node], block: Block) -> list[Expression]:
+        def earlier(node: Node) -> bool:
+            return self._first.get((node, block.dims), block) is not block
+
+        # What an earlier sweep can hand over is needed here only in case tiling finds no room.
+        wanted = list(postorder(roots, lambda node: () if earlier(node) else self.operands(node)))
+        recalled = {node for node in wanted if earlier(node) and not isinstance(node, Index)}
+
+        def pending(node: Node) -> tuple[Node, ...]:
+            return () if node in self._home(node, block).values else self.operands(node)
+
+        for node in postorder(roots, pending):
+            home = self._home(node, block)
+            if node not in home.values:
+                self._define(node, home, recall=node in recalled)
+        if block is not self._outer:
+            for node in wanted:
+                if self._home(node, block) is block:
+                    self._first.setdefault((node, block.dims), block)
+        return [self._home(root, block).values[root] for root in roots]
+
+    def start(self, node: Node, fold: Fold, loop: Dims, phase: int = 0) -> Local:
+        """Declares a stage's running state, and starts it ahead of its sweep."""
+        hint = suggest(node, self._scope.names)
+        dtype = node.type if fold in (Fold.SUM, Fold.PROD) else node.children[0].storage
+        indexed = fold in (Fold.ARGMAX, Fold.ARGMIN)
+        name = self._frame.namer.claim(f"{hint}_slot")
+        self._frame.running.append(Running(name, dtype, self._frame.loop(loop), phase, indexed))
+        running = Local(f"{hint}_so_far")
+        start = Call(f"running_{fold}", (Name(name), *self._outer.positions))
+        self._outer.body.append(Assign(running, start))
+        return running
+
+    def _home(self, node: Node, block: Block) -> Block:
+        return self._outer if node.dims <= self._group.outer else block
+
+    def _define(self, node: Node, block: Block, *, recall: bool) -> None:
+        if node in self._scope.sent:
+            block.values[node] = Name(self._scope.sent[node])
+            return
+        if isinstance(node, Const):
+            block.values[node] = Literal(node.value)
+            return
+        arguments = [self._home(each, block).values[each] for each in self.operands(node)]
+        value, hint = self._expression(node, arguments, block), suggest(node, self._scope.names)
+        if node in self._group.hoisted:
+            view = self._frame.view(Reads, self._scope.temporaries[node], block.dims)
+            value = IfStored(view, (Subscript(view, block.positions), value))
+        if recall:
+            view = self._keep(node, block, hint)
+            value = IfStored(view, (Subscript(view, block.positions), value))
+        if isinstance(node, Input | Index):
+            hint = f"{hint}_{block.positions[-1].hint}"
+        output = any(sink.output == self._scope.names.get(node, "") for sink in self._group.sinks)
+        named = node in self._scope.names and not output and not isinstance(node, Input)
+        plain = isinstance(node, Scan) or isinstance(value, IfStored)
+        block.bind(node, value, f"{hint}_value" if output else hint, optional=not (named or plain))
+
+    def _expression(self, node: Node, arguments: list[Expression], block: Block) -> Expression:
+        frame = self._frame
+        match node:
+            case Apply():
+                self.cost += _COSTLY if node.primitive.costly else 1
+                return applied(node, arguments)
+            case Cast():
+                return Call(
+                    "cast" if node.rounds else "conform",
+                    (*arguments, Name(frame.dtype(node.dtype))),
+                )
+            case Outside():
+                return Call("outside", tuple(arguments))
+            case Index():
+                return Subscript(frame.view(Counts, node.dim, block.dims), block.positions)
+            case Read():
+                view = frame.view(Reads, self._source(node.value), block.dims, node.along)
+                return Subscript(view, (*block.positions, *arguments))
+            case Stored() if node in self._group.local:
+                return arguments[0]
+            case Scan() if node in self._group.local:
+                running = self.start(node, node.fold, frozenset({node.along}))
+                return Call("advance", (running, *arguments))
+        return Subscript(frame.view(Reads, self._source(node), block.dims), block.positions)
+
+    def _source(self, node: Node) -> str:
+        assert isinstance(node, Input | Stage)
+        return node.name if isinstance(node, Input) else self._scope.temporaries[node]
+
+    def _keep(self, node: Node, block: Block, hint: str) -> str:
+        """Has the sweep that first computes the value leave it for later ones."""
+        key = node, block.dims
+        if key not in self._kept and block.dims is not None:
+            name = self._kept[key] = self._frame.namer.claim(f"{hint}_kept")
+            self._frame.kept.append(
+                Kept(name, node.type, self._frame.loop(block.dims), is_costly(node))
+            )
+            first = self._first[key]
+            first.body.append(Assign(Subscript(name, first.positions), first.values[node]))
+        return self._kept[key]
