@@ -128,7 +128,9 @@ def test_a_number_that_does_not_fit_is_refused(dtype, value):
         ADD.infer((TensorType((2,), dtype), value), ())
 
 
-@pytest.mark.parametrize("value", [None, "abc", {1: 2}, ["a"], np.zeros(1, np.uint16)])
+@pytest.mark.parametrize(
+    "value", [None, "abc", {1: 2}, ["a"], np.zeros(1, np.uint16), np.zeros(2, [])]
+)
 def test_what_is_no_tensor_is_refused(value):
     with pytest.raises(DTypeError, match="op: `a`"):
         ADD.infer((value, 1), ())
@@ -157,6 +159,7 @@ def test_every_spelling_of_a_dtype_is_taken(spelling):
         ((None, 1, None), DTypeError, "`shape` has no default"),
         ((2, 128, "i8"), DTypeError, r"`value` must be an integer that fits int8 \(-128 to 127\)"),
         ((2, "1", None), DTypeError, "`value` must be a real number, but is '1'"),
+        ((2, 1, np.floating), DTypeError, "`dtype` is floating, but"),
         ((2, 1, "float"), DTypeError, "`dtype` is float, but opgen's dtypes are"),
     ],
 )
@@ -255,7 +258,7 @@ def test_axis_places_a_dimension_that_only_an_output_has():
     ("op", "axis", "error", "message"),
     [
         (NORM, (0, -2), ShapeError, "each axis once"),
-        (NORM, 2, ShapeError, "from -2 to 1 in a tensor of rank 2, but is 2"),
+        (NORM, 2, ShapeError, "is 2, but a tensor of rank 2 has the axes -2 to 1"),
         (NORM, 1.0, DTypeError, "must be an integer, a tuple"),
         (SCALE, None, DTypeError, "must be an integer, but is None"),
         (SCALE, True, DTypeError, "must be an integer"),

@@ -92,10 +92,11 @@ def settle_lists(
 
 
 def as_direct(value: Taken, name: str, strict: bool) -> Taken:
-    if isinstance(value, Held) and not value.library.is_direct(value.array, strict):
-        value.library.layout(value.array, name)  # a dtype that no op takes is not worth a copy
-        return Held(value.library, value.library.copy(value.array, name))
-    return value
+    if not isinstance(value, Held):
+        return value
+    library, array = value
+    as_dtype(array.dtype, name)  # refuses any other before its item size is used
+    return value if library.is_direct(array, strict) else Held(library, library.copy(array, name))
 
 
 def describe(value: Taken, name: str, strict: bool = False) -> Argument:

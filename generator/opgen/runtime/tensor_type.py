@@ -47,7 +47,7 @@ def as_dtype(value: object, name: str) -> DType:
     elif isinstance(value, np.dtype):
         spelling = _numpy_name(value)
     elif isinstance(value, type) and issubclass(value, np.generic | int | float | complex):
-        spelling = np.dtype(value).name
+        spelling = _type_name(value)
     elif torch and isinstance(value, torch.dtype):
         spelling = str(value).removeprefix("torch.")
     else:
@@ -73,6 +73,13 @@ def as_shape(value: Any, name: str) -> tuple[Size, ...]:
 def _numpy_name(dtype: np.dtype[Any]) -> str:
     """NumPy takes microseconds to work this out."""
     return dtype.name
+
+
+def _type_name(cls: type) -> str:
+    try:
+        return _numpy_name(np.dtype(cls))
+    except TypeError:  # an abstract type, such as np.floating
+        return cls.__name__
 
 
 def _as_size(size: Any) -> Size:

@@ -121,8 +121,8 @@ class Dimensions:
         name = self._signature.axis and self._signature.axis.name
         for each in axis:
             if not -rank <= each < rank:
-                expected = f"must be from {-rank} to {rank - 1}" if rank else "has none to name"
-                raise ShapeError(f"`{name}` {expected} in a tensor of rank {rank}, but is {each}")
+                axes = f"the axes {-rank} to {rank - 1}" if rank else "no axes"
+                raise ShapeError(f"`{name}` is {each}, but a tensor of rank {rank} has {axes}")
         placed = sorted({each % rank - rank for each in axis})
         if len(placed) != len(axis):
             raise ShapeError(f"`{name}` must name each axis once, but is {axis}")
