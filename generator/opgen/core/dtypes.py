@@ -51,7 +51,8 @@ class DType(StrEnum):
         if self is DType.bf16:
             import ml_dtypes  # slow to load, and only bf16 needs it
 
-            return np.dtype[Any](ml_dtypes.bfloat16)
+            bfloat16: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
+            return bfloat16
         return np.dtype(self.value)
 
 

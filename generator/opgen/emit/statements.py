@@ -86,10 +86,12 @@ class Printer:
                     statement = merged
                     result.remove(inner)
             result.append(statement)
-            if isinstance(statement, Assign) and isinstance(local := statement.target, Local):
-                if local.optional and self._uses[local] == 1:
-                    waiting[local] = statement
+            if isinstance(statement, Assign) and self._may_inline(statement.target):
+                waiting[statement.target] = statement
         return result
+
+    def _may_inline(self, target: Local | Subscript) -> bool:
+        return isinstance(target, Local) and target.optional and self._uses[target] == 1
 
     def _width(self, statement: Statement) -> int:
         target = (

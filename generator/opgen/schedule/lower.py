@@ -67,7 +67,7 @@ class _Lowering:
         self.values = Values(group, scope, self.frame, self.outer)
 
     def sweeps(self) -> int:
-        """Puts each reduction and store in the earliest sweep that can make it; counts the phases."""
+        """Puts each reduction and store in the earliest sweep that can make it. Counts phases."""
         group, ready = self._group, self._readiness()
         reductions: dict[tuple[int, Dims], list[Reduce]] = defaultdict(list)
         sinks: dict[tuple[int, Dims], list[Sink]] = defaultdict(list)

@@ -1,4 +1,4 @@
-"""Compiles a generated kernel to PTX, which needs no GPU. What numba-cuda needs worked around is here."""
+"""Compiles a generated kernel to PTX, with no GPU. The workarounds for numba-cuda are all here."""
 
 from collections.abc import Callable
 from typing import Any

@@ -101,7 +101,7 @@ def _from_words(words: list[Vector], like: Lanes) -> Lanes:
 
 
 class _Board:
-    """Room in shared memory for values like this one. Neighbouring entries are in different banks."""
+    """Room in shared memory for values like this one. Neighbours lie in different banks."""
 
     def __init__(self, like: Lanes, entries: int) -> None:
         module = builder().module

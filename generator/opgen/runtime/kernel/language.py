@@ -137,7 +137,7 @@ overload(
     (Staged, types.Any, types.Any),
 )
 
-_UNARY = {"-": operator.neg, "~": operator.invert}
+_UNARY: dict[str, Callable[..., Any]] = {"-": operator.neg, "~": operator.invert}
 _BINARY = {
     "+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv,
     "//": operator.floordiv, "%": operator.mod, "**": operator.pow,

@@ -133,8 +133,8 @@ class Loop:
         if walk.shifted:
             skews += arguments.words(f"{name}.skew.{OUTER}", key.walk(OUTER).rank)
             skews += arguments.words(f"{name}.skew.{name}", walk.rank - 1)
-        sizes = (word(f"{name}.{each}") for each in ("end", "per_part", "extra"))
-        return cls(walk, key.phase, divisors, *sizes, skews)  # type: ignore[call-arg]
+        end, per_part, extra = (word(f"{name}.{each}") for each in ("end", "per_part", "extra"))
+        return cls(walk, key.phase, divisors, end, per_part, extra, skews)
 
     def sweep(self, row: Row, phase: Vector) -> "Sweep":
         zero = self.end.like(0)

@@ -43,7 +43,7 @@ class Gathered:
 
 
 def lanes_of(row: Row, inner: Position | None, guard: Vector | None) -> tuple[Position, bool]:
-    """The position that the lanes lie along, masked by the other, and whether any mask was added."""
+    """The position that the lanes lie along, masked by the other, and whether that masks any."""
     if inner is None:
         return row.guarded(guard), guard is not None
     along, other = (row, inner) if row.walk.lanes > 1 else (inner, row)

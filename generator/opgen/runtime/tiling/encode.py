@@ -1,4 +1,4 @@
-"""Turns a plan into launches: the key that a kernel is compiled for, and the words that it reads."""
+"""Turns a plan into launches: the key that a kernel is compiled for, and the words it reads."""
 
 from dataclasses import dataclass, replace
 from math import prod
@@ -155,7 +155,7 @@ class Encoder:
         return cut
 
     def _steps(self, loop: str, walk: Walk, runs: tuple[Run, ...], tile: int, parts: int) -> Cut:
-        """The last run is counted in tiles, so that the last digit of a step's number is its tile."""
+        """The last run is counted in tiles, so the last digit of a step's number is its tile."""
         size = runs[-1].size
         tiles = ceil_div(size + (walk.width - 1) * walk.shifted, tile)
         for at, digit in enumerate((*(run.size for run in runs[:-1]), tiles)):

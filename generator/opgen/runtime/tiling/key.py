@@ -53,7 +53,7 @@ class Walk:
     width: int = 1
     threads: int = 1
     shifted: bool = False
-    """Each run starts up to `width - 1` elements early, at an aligned address, with those masked."""
+    """Each run starts at an aligned address, up to `width - 1` masked elements early."""
     even: bool = False
     """Every group is wholly inside the run or wholly outside it."""
     single: bool = False
