@@ -224,6 +224,8 @@ class Read(Node):
     positions: tuple[Node, ...]
     fallback: Node | None = None
     checked: bool = True
+    inside: bool = False
+    """Proved to be in bounds at every point of its dimensions, under no condition of a `where`."""
 
     @property
     def storage(self) -> Term:
