@@ -2,7 +2,6 @@
 
 import multiprocessing
 import os
-import statistics
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
@@ -27,7 +26,7 @@ def race(
     rounds: int,
     seconds: float,
 ) -> Iterator[tuple[Case, dict[str, float]]]:
-    """For each case, each contender's seconds for a call: the median of its rounds."""
+    """For each case, each contender's seconds for a call: in its best round."""
     os.environ.update({f"{each}_NUM_THREADS": str(threads) for each in _THREAD_SETTINGS})
     context = multiprocessing.get_context("spawn")
     with ExitStack() as stack:
@@ -42,7 +41,7 @@ def race(
                 for contender, process in processes.items():
                     time.sleep(_SETTLE_SECONDS)
                     times[contender.name].append(process.submit(_round, seconds).result())
-            yield case, {name: statistics.median(each) for name, each in times.items()}
+            yield case, {name: min(each) for name, each in times.items()}
 
 
 def _prepare(contender: Contender, case: Case) -> None:

@@ -67,8 +67,9 @@ def test_python_numbers_take_their_partner_s_dtype_unrounded(checked):
 
 
 def test_shape_and_dtype_parameters(checked):
-    op = checked(
-        "op f<T: any>(shape: shape, dtype: dtype[T] = f32) -> (y: T[...]) { y = cast(index(...), T) }"
-    )
+    op = checked("""
+        op f<T: any>(shape: shape, dtype: dtype[T] = f32) -> (y: T[...]) {
+            y = cast(index(...), T)
+        }""")
     assert_array_equal(interpret(op, (2, 3, 4)), X, strict=True)
     assert_array_equal(interpret(op, 2, np.int8), np.int8([0, 1]), strict=True)

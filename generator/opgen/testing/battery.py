@@ -48,11 +48,11 @@ class Battery:
 
     def check_shapes(self, target: Target) -> None:
         """Contiguous arrays: empty, and of sizes around each vector, tile and block."""
-        self._check_ordinary([p for p in self.plan(target) if _is_dense(p.call)], target)
+        self._check_ordinary([p for p in self.plan(target) if p.call.dense], target)
 
     def check_layouts(self, target: Target) -> None:
         """Views, and inputs that are repeated."""
-        self._check_ordinary([p for p in self.plan(target) if not _is_dense(p.call)], target)
+        self._check_ordinary([p for p in self.plan(target) if not p.call.dense], target)
 
     def check_special_values(self, target: Target) -> None:
         """NaN, infinities, both zeros, the limits of integers, and positions out of bounds."""
@@ -84,7 +84,7 @@ class Battery:
         seen = set()
         for probe, opening in zip(probes, cycle(data.OPENINGS)):
             for trial in trials.telling(probe.call, opening):
-                first = _is_dense(probe.call) and probe.keys not in seen
+                first = probe.call.dense and probe.keys not in seen
                 self._run(trial, probe.tiling, target, every_way=first)
                 seen.add(probe.keys)
         blind = [f"{output} from {impostor}" for output, impostor in sorted(trials.unexposed())]
@@ -178,11 +178,6 @@ class Battery:
                 [HOST.library.layout(out, "out") for out in outs],
             )
         return tiling
-
-
-def _is_dense(call: Call) -> bool:
-    slots = (*call.inputs.values(), *call.outputs.values())
-    return not call.case.repeated and all(slot.layout is Layout.CONTIGUOUS for slot in slots)
 
 
 def _guarded(values: Any, dtype: DType) -> Guarded:

@@ -81,6 +81,11 @@ class Call:
         )
 
     @property
+    def dense(self) -> bool:
+        slots = (*self.inputs.values(), *self.outputs.values())
+        return not self.case.repeated and all(slot.layout is Layout.CONTIGUOUS for slot in slots)
+
+    @property
     def empty(self) -> bool:
         return 0 in self.sizes.values()
 

@@ -17,6 +17,8 @@ from opgen.testing.memory import Layout
 from opgen.testing.sampling import Sampler, setting, turned
 
 _PRIMES = (2, 3, 5, 7, 13, 31, 61, 127, 257, 1021)
+_LONG = 256
+"""Longer than any CPU vector, and than the rows that one warp takes."""
 _DRAWS = 500
 _MOST_ELEMENTS = 600_000
 _OVERHEAD = 5_000
@@ -33,7 +35,7 @@ class Budget:
     """In all of those."""
 
 
-USUAL = Budget(keys=12, shapes=24, elements=300_000)
+USUAL = Budget(keys=14, shapes=16, elements=250_000)
 FULL = Budget(keys=10_000, shapes=200, elements=3_000_000)
 
 
@@ -74,15 +76,16 @@ class Planner:
         pool = [*plain, *unusual, *edges, *(self._probes(forced) if wide_indices else ())]
         needs = {id(probe): set(self._needed(probe)) for probe in pool}
         for probe in plain:
-            needs[id(probe)] |= {("plain", each.kernel, each.key.form) for each in _launches(probe)}
+            needs[id(probe)] |= set(_main_paths(probe))
 
         chosen: list[Probe] = []
         _cover(chosen, pool, lambda probe: needs[id(probe)], None)
+        _cover(chosen, [probe for probe in pool if probe.call.dense], _details, self._budget.keys)
         _cover(chosen, pool, _details, self._budget.keys)
         _cover(chosen, pool, lambda probe: set(probe.keys), self._budget.keys)
         keys = _keys(chosen)
         nearby = [each for probe in chosen for each in self._nearby(probe, keys)]
-        free = self._affordable(probe for probe in pool if probe.keys <= keys)
+        free = self._affordable((probe for probe in pool if probe.keys <= keys), 2)
         return list({str(probe.call): probe for probe in (*chosen, *nearby, *free)}.values())
 
     def _probes(self, calls: Iterable[Call | None]) -> list[Probe]:
@@ -131,26 +134,32 @@ class Planner:
 
     def _nearby(self, probe: Probe, keys: frozenset[Hashable]) -> list[Probe]:
         """Calls that differ in one size, taken from the tiling, and that need no new kernel."""
-        case, marks = probe.call.case, _marks(probe.tiling)
+        marks, knobs = _marks(probe.tiling), self._sampler.knobs(probe.call.case)
+        case = shrunk = probe.call.case
+        for knob in knobs:
+            shrunk = turned(shrunk, knob, min(setting(case, knob), 5))
         tries = [
-            turned(case, knob, size)
-            for knob in self._sampler.knobs(case)
-            for own in [setting(case, knob)]
-            for size in sorted({0, 1, *_PRIMES, *_around(marks, own)})
+            turned(base, knob, size)
+            for base in (case, shrunk)
+            for knob in knobs
+            for size in sorted({0, 1, *_PRIMES, *_around(marks, setting(case, knob))})
         ]
         self._sampler.random.shuffle(tries)
-        calls = (self._sampler.settle(each, repairs=3) for each in tries[: 6 * self._budget.shapes])
+        # Dense calls are the usual ones, so they get the most shapes.
+        share = 0.25 if probe.call.empty else 2 if probe.call.dense else 1
+        kept = tries[: int(6 * share * self._budget.shapes)]
+        calls = (self._sampler.settle(each, repairs=3) for each in kept)
         probes = (Probe(c, self._tile(c)) for c in calls if c and c.elements <= _MOST_ELEMENTS)
-        return self._affordable(each for each in probes if each.keys <= keys)
+        return self._affordable((each for each in probes if each.keys <= keys), share)
 
-    def _affordable(self, probes: Iterable[Probe]) -> list[Probe]:
+    def _affordable(self, probes: Iterable[Probe], share: float) -> list[Probe]:
         taken: list[Probe] = []
-        left = self._budget.elements
+        left = share * self._budget.elements
         for probe in probes:
             if probe.cost <= left:
                 taken.append(probe)
                 left -= probe.cost
-            if len(taken) == self._budget.shapes:
+            if len(taken) >= share * self._budget.shapes:
                 break
         return taken
 
@@ -163,10 +172,22 @@ def _launches(probe: Probe) -> Sequence[Launch]:
     return probe.tiling.launches if probe.call.elements > 1 and not probe.call.empty else ()
 
 
+def _main_paths(probe: Probe) -> Iterator[Hashable]:
+    """Each loop form that a plain call runs whole, and each of its loops, long and ragged."""
+    for launch in (each for each in _launches(probe) if each.key.phase is None):
+        form = "plain", launch.kernel, launch.key.form
+        cuts = (launch.outer, *launch.inner)
+        yield form
+        # Where several runs are left after merging, the kernel is not the one that most calls get.
+        for cut in cuts if all(len(cut.shape) == 1 < cut.shape[0] for cut in cuts) else ():
+            if cut.shape[0] > _LONG and cut.shape[0] % cut.vector:
+                yield *form, cut.dims, "tail"
+
+
 def _details(probe: Probe) -> set[Hashable]:
     """The ways in which kernels of one form differ, which what is left of the budget goes to."""
     case = probe.call.case
-    found: set[Hashable] = {("number", bool(case.numbers)), ("axis", case.placed)}
+    found: set[Hashable] = {("number", bool(case.numbers))}
     for launch in _launches(probe):
         form = launch.kernel, launch.key.form
         found.add((*form, "parts", launch.parts > 1))

@@ -20,7 +20,7 @@ Knob = tuple[str, int | None]
 """What sets a size: a dimension and one of its axes, or an integer parameter and None."""
 
 SMALL = (2, 3, 4, 5, 7, 8, 13)
-MIDDLING = (16, 37, 64, 97, 128, 251, 256, 1000)
+MIDDLING = (16, 37, 64, 97, 128, 263, 301, 512, 1000, 1001)
 LONG = (1024, 1031, 4096, 4099, 20_011, 50_257, 131_072, 131_101)
 
 _INTEGERS = (1, 2, 3, 1, 2, 0, 5, -1)
@@ -110,7 +110,7 @@ class Sampler:
             dims = {tensor.dims[1] for tensor in self._tensors if is_placed(tensor)}
             elsewhere = {dim for t in self._tensors if not is_placed(t) for dim in t.dims}
             free = len(dims) == 1 and dims <= set(ranks) - elsewhere
-            count = self.random.choice((1, 1, 2, 3)) if axis.several and free else 1
+            count = self.random.choice((1, 1, 1, 2, 3)) if axis.several and free else 1
             ranks |= {dim: count for dim in dims if dim in ranks}
             rank = ranks[BATCH] + count
             placed = tuple(sorted(self.random.sample(range(rank), count)))
