@@ -13,10 +13,10 @@ from benchmarks.cases import Case
 @dataclass(frozen=True)
 class Contender:
     name: str
-    prepare: Callable[[Case], Callable[[], Any]]
-    """Gives the call to time."""
-    fetch: Callable[[Any], np.ndarray] | None = np.asarray
-    """Turns a result into an array to check. None if the contender does not compute the op."""
+    prepare: Callable[[Any], Callable[[], Any]]
+    """Gives the call to time, for a case."""
+    fetch: Callable[[Any], Any] | None = np.asarray
+    """Turns a result into arrays to check. None if the contender does not compute the op."""
     wait: Callable[[], None] | None = None
     """Returns once the calls made so far have finished, where they run in the background."""
 

@@ -3,12 +3,11 @@
 import multiprocessing
 import os
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
-from typing import Any
+from typing import Any, Protocol, TypeVar
 
-from benchmarks.cases import Case
 from benchmarks.contenders import Contender
 
 _THREAD_SETTINGS = ("OPGEN", "OMP", "MKL", "OPENBLAS")
@@ -19,13 +18,21 @@ _current: tuple[Contender, Callable[[], Any]]
 """In a contender's process, what it is timing."""
 
 
+class Checked(Protocol):
+    def check(self, result: Any) -> None:
+        """Raises unless `result`, as a contender's `fetch` gives it, is right for this case."""
+
+
+Case = TypeVar("Case", bound=Checked)
+
+
 def race(
     contenders: Sequence[Contender],
     cases: Iterable[Case],
     threads: int,
     rounds: int,
     seconds: float,
-) -> Iterator[tuple[Case, dict[str, float]]]:
+) -> Generator[tuple[Case, dict[str, float]], None, None]:
     """For each case, each contender's seconds for a call: in its best round."""
     os.environ.update({f"{each}_NUM_THREADS": str(threads) for each in _THREAD_SETTINGS})
     context = multiprocessing.get_context("spawn")
@@ -44,7 +51,7 @@ def race(
             yield case, {name: min(each) for name, each in times.items()}
 
 
-def _prepare(contender: Contender, case: Case) -> None:
+def _prepare(contender: Contender, case: Checked) -> None:
     global _current
     call = contender.prepare(case)
     result = call()

@@ -1,0 +1,1 @@
+"""Times the ops of examples/specs. Run `python -m benchmarks.examples --help`."""
