@@ -120,7 +120,7 @@ def test_a_callees_variables_and_private_dimensions_stay_its_own():
         op g<T: float>(x: T[N], n: int) -> (y: T[]) {
             require n > 0
             dim K = n
-            let part = cast(x[N = index(K)], T)
+            let part = cast(x[N = index(K), else 0], T)
             y = sum(part, K)
         }
         op f<T: int, U: f16 | f32>(x: U[K], g_K: T) -> (y: U[]) {

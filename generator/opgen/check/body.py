@@ -8,7 +8,8 @@ from opgen.check.evidence import check_example, check_reference
 from opgen.check.expressions import Lowering
 from opgen.check.scope import Callees, Scope
 from opgen.check.signature import check_signature
-from opgen.check.steps import one_line, ordered_steps
+from opgen.check.sites import Site
+from opgen.check.steps import ordered_steps
 from opgen.check.values import Several, Unusable, Value
 from opgen.check.widening import at_most, fitted, integer, widened
 from opgen.core.dtypes import Kind
@@ -21,7 +22,8 @@ from opgen.syntax import Note, Span, tree
 from opgen.syntax.diagnostics import Faults, did_you_mean, fault
 
 
-def check_op(definition: tree.OpDefinition, callees: Callees) -> Op:
+def check_op(definition: tree.OpDefinition, callees: Callees) -> tuple[Op, list[Site]]:
+    """The op, with no position proved yet, and where its positions are written."""
     scope, faults = Scope(callees), Faults()
     body = _Body(check_signature(definition, scope), scope)
     shorthands = [
@@ -38,7 +40,7 @@ def check_op(definition: tree.OpDefinition, callees: Callees) -> Op:
             message = f"the output `{name}` is never given a value"
             faults.add(fault(scope.places[name], message, f"add `{name} = ...` to the body"))
     faults.raise_any()
-    return Op(
+    op = Op(
         body.signature,
         ordered_steps(body.signature, scope),
         {name: body.outputs[name] for name in scope.outputs},
@@ -50,6 +52,7 @@ def check_op(definition: tree.OpDefinition, callees: Callees) -> Op:
         definition.span.text,
         definition.span.source.file,
     )
+    return op, scope.sites
 
 
 @dataclass
@@ -82,7 +85,7 @@ class _Body:
             case tree.Require(condition=condition, message=message):
                 node = self.lower.uniform(condition, "a `require`")
                 at_most(Kind.BOOL, node, condition.span, "`require`")
-                text = message.value if message else one_line(condition.span)
+                text = message.value if message else condition.span.one_line
                 self.scope.steps.append((Require(node, text), statement.span))
             case tree.Reference():
                 self._once("the reference", statement.span, "the op already has a reference")

@@ -7,6 +7,7 @@ from functools import partial, reduce
 from typing import TYPE_CHECKING
 
 from opgen.check.arguments import match_arguments, refuse_else
+from opgen.check.sites import Site
 from opgen.check.widening import at_most, widened
 from opgen.core.dtypes import DType, Kind
 from opgen.core.primitives import PRIMITIVES, Primitive
@@ -121,7 +122,9 @@ def _scatter(fold: Fold, lower: Lowering, call: tree.Call) -> Node:
         if into in node.dims and into not in over:
             message = f"this already has the dimension `{into}` that it is scattered into"
             raise fault(span, message, f"fold it too: {name}(x, {into}, {into} = i)")
-    return Scatter(fold, value, over, into, position, checked=arguments.otherwise is None)
+    scatter = Scatter(fold, value, over, into, position, checked=arguments.otherwise is None)
+    lower.scope.sites.append(Site(scatter, call.span, {into: target.value.span}))
+    return scatter
 
 
 _ORDINARY = (Fold.SUM, Fold.PROD, Fold.MAX, Fold.MIN)

@@ -13,6 +13,7 @@ from opgen.check.arguments import match_arguments
 from opgen.check.builtins import BUILTINS, pointwise
 from opgen.check.inline import inline
 from opgen.check.scope import MAX_NESTING, Callees, Scope
+from opgen.check.sites import Site
 from opgen.check.values import (
     Dimension,
     Several,
@@ -157,12 +158,15 @@ class Lowering:
             return inline(self, call, callee)
         given = match_arguments(call, [name.text for name in callee.parameters])
         values = {name: self.value(argument) for name, argument in given.items()}
+        # Only the outermost call is shown, which is the one in the op.
+        notes = (Note(call.span, f"in this call of `{call.callee.text}`"),)
+        sites, first = self.scope.sites, len(self.scope.sites)
         try:
-            return Lowering(self.scope, values, self.depth).value(callee.body)
+            value = Lowering(self.scope, values, self.depth).value(callee.body)
         except SpecError as error:
-            # Only the outermost call is shown, which is the one in the op.
-            note = Note(call.span, f"in this call of `{call.callee.text}`")
-            raise SpecError(*(replace(d, notes=(note,)) for d in error.diagnostics)) from None
+            raise SpecError(*(replace(d, notes=notes) for d in error.diagnostics)) from None
+        sites[first:] = [replace(site, notes=notes) for site in sites[first:]]
+        return value
 
     def _subscript(self, subscript: tree.Subscript) -> Node:
         value, arguments = self.value(subscript.value), subscript.arguments
@@ -174,7 +178,10 @@ class Lowering:
         along = self.dimensions([keyword.name for keyword in arguments.keywords], batch=False)
         positions = tuple(self.position(keyword.value) for keyword in arguments.keywords)
         fallback = self.node(arguments.otherwise.value) if arguments.otherwise else None
-        return Read(as_node(value, subscript.value.span), along, positions, fallback)
+        read = Read(as_node(value, subscript.value.span), along, positions, fallback)
+        spans = (keyword.value.span for keyword in arguments.keywords)
+        self.scope.sites.append(Site(read, subscript.span, dict(zip(along, spans, strict=True))))
+        return read
 
     def _element(self, several: Several, subscript: tree.Subscript) -> Node:
         length = len(several.items)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from opgen.check.arguments import match_arguments
 from opgen.check.parameters import leaves, literal_values, parameter_values
+from opgen.check.sites import Site, aims
 from opgen.check.substitution import Substitution, substitute_term
 from opgen.check.values import Several, Value
 from opgen.check.widening import WIDEST, excess, fitted, widened
@@ -24,7 +25,7 @@ from opgen.core.terms import (
     promoted,
     resolve,
 )
-from opgen.ir.nodes import Cast, Node
+from opgen.ir.nodes import Cast, Node, Read, Scatter
 from opgen.ir.op import Default, Define, Op, Require
 from opgen.syntax import Span, tree
 from opgen.syntax.diagnostics import fault
@@ -74,6 +75,10 @@ def inline(lower: Lowering, call: tree.Call, op: Op) -> Value:
     for node, name in op.names.items():
         if node in substitute.done and node.children:
             scope.names.setdefault(substitute.done[node], name)
+    for old, new in substitute.done.items():
+        if isinstance(old, Read | Scatter) and isinstance(new, Read | Scatter):
+            spans = dict.fromkeys(aims(new), call.span)
+            scope.sites.append(Site(new, call.span, spans, signature.name))
     scope.spend(len(substitute.done) + len(op.steps), call.span)
     return results[0] if len(results) == 1 else Several(results)
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from opgen.check import names
 from opgen.check.body import check_op
+from opgen.check.bounds import prove_bounds
 from opgen.check.builtins import BUILTINS
 from opgen.check.expressions import check_fn
 from opgen.check.scope import Callees
@@ -64,6 +65,7 @@ def _read(path: Path, file: str) -> Source:
 
 
 def _check(sources: Sequence[Source], faults: Faults, standard: bool = False) -> list[Op]:
+    """The `standard` ops are wanted only for inlining, so their positions are left unproved."""
     parsed: list[tree.Definition] = []
     for source in sources:
         with faults.gathering():
@@ -72,15 +74,18 @@ def _check(sources: Sequence[Source], faults: Faults, standard: bool = False) ->
 
     definitions = _by_name(parsed, faults)
     callees = Callees(dict.fromkeys(definitions), dict if standard else _standard_ops)
+    ops: dict[str, Op] = {}
     for definition in _callees_first(definitions, faults):
         with faults.gathering():
             if isinstance(definition, tree.FnDefinition):
                 check_fn(definition, callees)
                 callees.own[definition.name.text] = definition
             else:
-                callees.own[definition.name.text] = check_op(definition, callees)
+                op, sites = check_op(definition, callees)
+                ops[definition.name.text] = op if standard else prove_bounds(op, sites)
+                callees.own[definition.name.text] = op
     faults.raise_any()
-    return [op for _, op in sorted(callees.own.items()) if isinstance(op, Op)]
+    return [ops[name] for name in sorted(ops)]
 
 
 def _by_name(parsed: Iterable[tree.Definition], faults: Faults) -> dict[str, tree.Definition]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from itertools import count
 
 from opgen.check import names
+from opgen.check.sites import Site
 from opgen.check.values import Dimension, Unusable, Value
 from opgen.core.dtypes import CLASSES, DType, Kind
 from opgen.core.signature import Tensor
@@ -26,7 +27,11 @@ class Callees:
     """The ops and fns that a spec can call."""
 
     own: dict[str, Op | tree.FnDefinition | None]
-    """None stands for a definition with a fault."""
+    """None stands for a definition with a fault.
+
+    No position of these ops is marked as proved: a proof rests on the op's outputs and shapes, so
+    each caller makes its own.
+    """
     standard: Callable[[], Mapping[str, Op]]
 
     def find(self, name: tree.Name, builtins: Iterable[str]) -> Op | tree.FnDefinition:
@@ -52,6 +57,7 @@ class Scope:
     outputs: dict[str, Tensor] = field(default_factory=dict)
     steps: list[tuple[Step, Span]] = field(default_factory=list)
     names: dict[Node, str] = field(default_factory=dict)
+    sites: list[Site] = field(default_factory=list)
     operations: int = 0
 
     def define(self, name: tree.Name, value: Value | Unusable) -> None:

@@ -51,15 +51,9 @@ def _distinct(found: Sequence[tuple[Step, Span]], given: set[str]) -> tuple[list
             and sizes.setdefault(step.dim, step.size) is not step.size
         ):
             agree = apply("equal", Size(step.dim), step.size)
-            step = Require(agree, f"{step.dim} must also be the size given by `{one_line(span)}`")
+            step = Require(agree, f"{step.dim} must also be the size given by `{span.one_line}`")
         kept.setdefault(step.condition if isinstance(step, Require) else step, (step, span))
     return [step for step, _ in kept.values()], [span for _, span in kept.values()]
-
-
-def one_line(span: Span) -> str:
-    """A piece of a spec, for a message."""
-    lines = span.text.split("\n")
-    return " ".join([*(line.partition("#")[0].strip() for line in lines[:-1]), lines[-1].strip()])
 
 
 def _made(step: Step) -> str:

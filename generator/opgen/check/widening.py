@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 
 from opgen.core.dtypes import DType, Kind, is_double, limits
 from opgen.core.signature import Number
@@ -108,7 +109,7 @@ def _narrow_literals(root: Node, kind: Kind) -> Node:
             done[node] = Const(narrowed(node.value, kind))
         elif isinstance(node, Read):
             fallback = done[node.fallback] if node.fallback else None
-            done[node] = Read(done[node.value], node.along, node.positions, fallback, node.checked)
+            done[node] = replace(node, value=done[node.value], fallback=fallback)
         else:
             selected = _selected(node)
             done[node] = node.with_children(

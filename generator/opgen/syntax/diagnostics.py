@@ -26,9 +26,13 @@ class Diagnostic:
     message: str
     hint: str | None = None
     notes: tuple[Note, ...] = ()
+    label: str = ""
+    """Said of the span, after its carets."""
 
     def __str__(self) -> str:
         lines = [f"{self.span}: error: {_printable(self.message)}", *_excerpt(self.span)]
+        if self.label:
+            lines[-1] += f" {_printable(self.label)}"
         for note in self.notes:
             lines += [f"{note.span}: note: {note.message}", *_excerpt(note.span)]
         if self.hint:

@@ -33,6 +33,12 @@ class Span:
         return self.source.text[self.start : self.end]
 
     @property
+    def one_line(self) -> str:
+        """The text, for a message."""
+        *lines, last = self.text.split("\n")
+        return " ".join([*(line.partition("#")[0].strip() for line in lines), last.strip()])
+
+    @property
     def line(self) -> int:
         return self.source.text.count("\n", 0, self.start) + 1
 
