@@ -73,3 +73,9 @@ def test_shape_and_dtype_parameters(checked):
         }""")
     assert_array_equal(interpret(op, (2, 3, 4)), X, strict=True)
     assert_array_equal(interpret(op, 2, np.int8), np.int8([0, 1]), strict=True)
+
+
+def test_a_list_of_integers_stays_integer_where_the_op_takes_no_i64(checked):
+    op = checked("op f<T: i32 | f32>(x: T[N]) -> (y: T[N]) { y = x }")
+    assert interpret(op, [1, 2]).dtype == np.int32
+    assert interpret(op, [1.0, 2.0]).dtype == np.float32

@@ -172,8 +172,10 @@ def _bind_dtypes(signature: Signature, arguments: Mapping[str, Any]) -> dict[str
     def choose(variable: Variable) -> DType:
         kinds = {np.asarray(v).dtype.kind for term, v in given if variable in variables(term)}
         widest = max(map("bifc".index, kinds & set("bifc")), default=None)
-        alone = (DType.bool, DType.i64, DType.f64, DType.c128)
-        for dtype in (*(() if widest is None else alone[widest:]), DType.f32, *variable.choices):
+        # Lists and numbers alone take the widest choice of the first kind that holds them.
+        ranked = sorted(variable.choices, key=lambda dtype: (dtype.kind, -dtype.itemsize))
+        holding = [] if widest is None else [d for d in ranked if d.kind >= widest] + ranked
+        for dtype in (*holding, DType.f32, *variable.choices):
             bound = {variable.name: dtype}
             mine = (pair for pair in typed if variable in variables(pair[0]))
             if dtype in variable.choices and all(
