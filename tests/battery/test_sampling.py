@@ -58,7 +58,7 @@ def test_the_style_suits_the_op(checked, formula, style):
 
 @pytest.mark.parametrize(
     ("formula", "blind"),
-    [("x", False), ("x * 1", False), ("3", False), ("(x + 1e30) - 1e30 + sin(x)", True)],
+    [("x", False), ("x / 3 * 3", False), ("3", False), ("(x + 1e30) - 1e30 + sin(x)", True)],
 )
 def test_only_an_op_that_hides_in_its_own_rounding_cannot_be_told_from_a_copy(
     checked, formula, blind

@@ -52,6 +52,12 @@ def test_the_square_of_a_rounding_error_is_allowed(expect):
     assert not expected.wrong(got).any()
 
 
+def test_a_running_sum_may_stay_infinite_after_it_overflows(expect):
+    expected, got = expect("cumsum(x, N)", np.float32([3e38, 3e38, -3e38]))
+    assert got[2] == np.inf
+    assert not expected.wrong(got).any()
+
+
 def test_one_term_missing_from_a_long_sum_shows(expect):
     x = np.tile(X.ravel(), 16)
     expected, got = expect("sum(x, N)", x)

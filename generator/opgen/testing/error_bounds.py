@@ -106,7 +106,9 @@ class ErrorBounds:
             return np.zeros(())
         info = np.finfo(self._type(node).numpy)
         unit = float(info.eps) + np.finfo(np.float64).eps
-        return np.asarray(allowance * (unit * size + float(info.smallest_subnormal) * (size > 0)))
+        rounding = allowance * (unit * size + float(info.smallest_subnormal) * (size > 0))
+        # A running total that overflows stays infinite, even if the true one comes back in range.
+        return np.where(size > info.max, np.inf, rounding)
 
     def _error(self, node: Node, child: Node) -> Array:
         return self.exact.space.spread(self._bounds[child], ordered(node.dims))

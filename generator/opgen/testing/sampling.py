@@ -187,7 +187,7 @@ class Sampler:
             for axis in range(len(case.axes[dim]))
         ]
         scalars = (x for x in self.signature.inputs if x.dims in ((), (BATCH,)) and not x.exact)
-        options += [replace(case, numbers=frozenset({x.name})) for x in scalars]
+        options += [replace(case, numbers=frozenset({x.name}) - case.omitted) for x in scalars]
         return self.random.choice([each for each in options if self._all_bound(each)] or [case])
 
     def _changed(self, case: Case) -> Case:

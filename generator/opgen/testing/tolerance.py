@@ -19,6 +19,8 @@ REFERENCE_SLACK = 2.0**-40
 """For the rounding in a `reference` itself, times its largest result or 1."""
 EXAMPLE_SLACK = 1e-6
 """For the digits that an `example` leaves out, times the number written (or 1, if that is 0)."""
+COPY_SLACK = 1e-5
+"""An op that is always relatively this near to a copy or a constant is one, as `x / 3 * 3` is."""
 
 _MOVES = {"negative", "detach", "complex", "real", "imag", "conj"}
 _EXACT_ON_REALS = {"abs", "sign", "floor", "ceil", "round", "trunc"}

@@ -11,7 +11,7 @@ from opgen.core import arithmetic
 from opgen.core.arithmetic import Array
 from opgen.core.dtypes import DType, Kind, limits, promote
 from opgen.ir.op import Op
-from opgen.testing import data
+from opgen.testing import data, tolerance
 from opgen.testing.cases import Call
 from opgen.testing.data import Style
 from opgen.testing.memory import distinct_shape
@@ -50,12 +50,14 @@ class Trial:
         return {each for each, expected, fake in self.impostors() if expected.wrong(fake).any()}
 
     def unlike(self) -> set[Impostor]:
-        """The impostors that differ from the op on this data, by however little."""
-        return {
-            each
-            for each, expected, fake in self.impostors()
-            if not np.array_equal(fake, _stored(expected.value, expected.dtype), equal_nan=True)
-        }
+        """The impostors that differ from the op on this data, whatever the error bounds allow."""
+
+        def differs(expected: Expected, fake: Array) -> bool:
+            size = np.abs(expected.value) if expected.dtype.kind >= Kind.REAL else np.zeros(())
+            bound = tolerance.COPY_SLACK * np.nan_to_num(size, nan=0, posinf=0)
+            return bool(replace(expected, bound=bound).wrong(fake).any())
+
+        return {each for each, expected, fake in self.impostors() if differs(expected, fake)}
 
     @cached_property
     def merit(self) -> tuple[bool, bool, float]:
