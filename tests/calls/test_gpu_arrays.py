@@ -121,7 +121,7 @@ def gpu(monkeypatch):
             np.asarray(SimpleNamespace(__array_interface__=interface))
         ),
     )
-    monkeypatch.setattr(foreign, "_numba", lambda: numba)
+    monkeypatch.setattr(foreign, "numba_cuda", lambda: numba)
     return fake
 
 

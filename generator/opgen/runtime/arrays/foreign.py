@@ -11,7 +11,7 @@ from opgen.core.dtypes import DType
 from opgen.core.errors import DTypeError
 from opgen.runtime.arrays.library import Array, Library, Place, byte_layout, has_whole_strides
 from opgen.runtime.cuda import driver
-from opgen.runtime.cuda.requirements import import_extra
+from opgen.runtime.cuda.requirements import numba_cuda
 from opgen.runtime.layout import Layout, row_major
 from opgen.runtime.tensor_type import as_dtype
 
@@ -50,7 +50,7 @@ def from_interface(array: Any, name: str) -> DeviceArray:
         tuple(interface.get("strides") or row_major(shape, dtype.itemsize)),
         address,
         readonly,
-        driver.device_of(address) if address else _numba().get_current_device().id,
+        driver.device_of(address) if address else numba_cuda().get_current_device().id,
         interface.get("stream") or LEGACY_STREAM,
         array,
     )
@@ -80,13 +80,13 @@ class Foreign(Library):
 
     def assign(self, target: Array, source: Array) -> None:
         if 0 not in target.shape:
-            with _numba().gpus[target.device]:
+            with numba_cuda().gpus[target.device]:
                 # numba cannot slice an array that has a negative stride.
                 forward = _as_bits(target, target.strides)
                 forward.setitem(slice(None), _as_bits(source, target.strides))
 
     def allocator(self, shape: tuple[int, ...], dtype: DType, place: Place) -> Callable[[], Array]:
-        cuda = _numba()
+        cuda = numba_cuda()
 
         def allocate() -> Array:
             with cuda.gpus[place.device]:
@@ -96,7 +96,7 @@ class Foreign(Library):
         return allocate
 
     def upload(self, array: NDArray[Any], place: Place) -> Array:
-        cuda = _numba()
+        cuda = numba_cuda()
         with cuda.gpus[place.device]:
             return cuda.to_device(array, stream=cuda.external_stream(place.stream))
 
@@ -118,12 +118,7 @@ def _as_bits(array: DeviceArray, directions: tuple[int, ...]) -> Any:
         "strides": (itemsize, *strides),
         "stream": array.stream,
     }
-    return _numba().from_cuda_array_interface(interface, owner=array, sync=False)
-
-
-def _numba() -> Any:
-    import_extra("numba_cuda")
-    return import_extra("numba.cuda")
+    return numba_cuda().from_cuda_array_interface(interface, owner=array, sync=False)
 
 
 FOREIGN = Foreign()

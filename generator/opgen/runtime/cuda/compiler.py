@@ -1,16 +1,14 @@
-"""Compiles a generated kernel to PTX, with no GPU. The workarounds for numba-cuda are all here."""
+"""Compiles a generated kernel to PTX, with no GPU."""
 
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 from numba.core.compiler_lock import global_compiler_lock
 
+from opgen.runtime.cuda.requirements import COMPUTE_CAPABILITY, numba_cuda
 from opgen.runtime.kernel.frame import frame_type
 from opgen.runtime.lanes.context import Setting
 from opgen.runtime.tiling.key import Key
-
-COMPUTE_CAPABILITY = (9, 0)
 
 
 def compile_kernel(function: Callable[..., Any], key: Key) -> str:
@@ -19,8 +17,7 @@ def compile_kernel(function: Callable[..., Any], key: Key) -> str:
     These are the steps of `numba.cuda.compile_ptx`, which offers no way to turn contraction off.
     Without that, the assembler may fuse a multiply that the op uses twice into one of its uses.
     """
-    # numba-cuda registers an overload for this name, which NumPy 2.5 no longer has.
-    vars(np).setdefault("row_stack", np.vstack)
+    numba_cuda()
     from numba.cuda import compiler
     from numba.cuda.cudadrv import nvvm
 

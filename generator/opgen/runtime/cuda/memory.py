@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from opgen.runtime.geometry import ALIGNMENT
 from opgen.runtime.kernel.flow import either
 from opgen.runtime.kernel.place import Place, from_lanes, interleave, separate
-from opgen.runtime.lanes.context import builder
+from opgen.runtime.lanes.context import assembly, builder
 from opgen.runtime.lanes.vector import I32, I64, Vector, filled, join, shaped
 from opgen.runtime.tiling.key import Layout
 
@@ -55,6 +55,14 @@ def _as_words(numbers: Vector) -> list[Vector]:
     return words.split(min(words.count, 8 * ALIGNMENT // words.width))
 
 
+def _sealed(words: Vector, like: Vector) -> Vector:
+    """Hides that words hold narrower numbers. NVVM would go back to moving those, and in halves."""
+    if words.width == like.width:
+        return words
+    copies = (assembly("mov.b32 $0, $1;", "=r,r", I32, [word.value]) for word in words.split(1))
+    return join([Vector(copy) for copy in copies])
+
+
 def _word_pointers(place: Place, start: int, words: Sequence[Vector]) -> list[tuple[object, int]]:
     """Where each piece of a group lies, and its alignment."""
     first = place.as_vector(shaped(words[0].element, words[0].count), start)
@@ -65,7 +73,8 @@ def _word_pointers(place: Place, start: int, words: Sequence[Vector]) -> list[tu
 def _load_group(place: Place, start: int) -> Vector:
     walk = place.position.walk
     count = walk.width * place.parts
-    zeros = _as_words(filled(place.element, count, 0))
+    nothing = filled(place.element, count, 0)
+    zeros = _as_words(nothing)
 
     def whole() -> list[Vector]:
         pointers = _word_pointers(place, start, zeros)
@@ -77,7 +86,7 @@ def _load_group(place: Place, start: int) -> Vector:
         return _as_words(interleave(_load_lanes(place, range(start, start + walk.width))))
 
     words = either(place.position.all_live(start, walk.width), whole, ragged)
-    return join(words).viewed(place.element, count)
+    return _sealed(join(words), nothing).viewed(place.element, count)
 
 
 def _store_group(place: Place, start: int, parts: Sequence[Vector]) -> None:
@@ -87,7 +96,7 @@ def _store_group(place: Place, start: int, parts: Sequence[Vector]) -> None:
     def whole() -> None:
         words = _as_words(interleave([part.pick(lanes) for part in parts]))
         for word, (pointer, align) in zip(words, _word_pointers(place, start, words), strict=True):
-            builder().store(word.value, pointer, align=align)
+            builder().store(_sealed(word, parts[0]).value, pointer, align=align)
 
     def ragged() -> None:
         if not walk.even and walk.width > 1:

@@ -3,6 +3,8 @@
 import importlib
 from types import ModuleType
 
+import numpy as np
+
 from opgen.core.errors import DeviceError
 
 COMPUTE_CAPABILITY = (9, 0)
@@ -22,3 +24,11 @@ def import_extra(name: str) -> ModuleType:
         raise DeviceError(
             f"CUDA kernels need {name}, which cannot be imported: pip install 'opgen[cuda]'"
         ) from error
+
+
+def numba_cuda() -> ModuleType:
+    """`numba.cuda`, ready to compile: our kernels, and those that it runs to copy between views."""
+    import_extra("numba_cuda")
+    # numba-cuda registers an overload for this name, which NumPy 2.5 no longer has.
+    vars(np).setdefault("row_stack", np.vstack)
+    return import_extra("numba.cuda")
