@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 
 from opgen.ir.nodes import Node
+from opgen.ir.op import Step
 from opgen.ir.walk import rewrite
 
 
@@ -15,6 +16,10 @@ class Graph:
     """For an output that can raise IndexError, a value that is positive where it does."""
     checked: tuple[str, ...] = ()
     """The dimensions that faults name, by their numbers from 1."""
+    steps: tuple[Step, ...] = ()
+    """What the host has checked and defined by the time that a kernel runs."""
+    tensor_dims: frozenset[str] = frozenset()
+    """The dimensions of the inputs and outputs."""
 
     @property
     def roots(self) -> list[Node]:

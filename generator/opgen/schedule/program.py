@@ -14,6 +14,7 @@ from opgen.schedule.host import derivation, sent_values
 from opgen.schedule.lower import Kernel, lower
 from opgen.schedule.names import Namer, suggest
 from opgen.schedule.stages import group_stages, loop_dims
+from opgen.schedule.tidy import tidy
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class Program:
 
 def body_for(kernel: Kernel, *, cuda: bool) -> list[Statement]:
     cheap = {kept.name for kept in kernel.nest.kept if not kept.costly}
-    return without_views(kernel.body, set() if cuda else cheap)
+    return tidy(without_views(kernel.body, set() if cuda else cheap))
 
 
 def schedule(op: Op) -> Program:
