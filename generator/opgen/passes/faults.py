@@ -9,7 +9,8 @@ from functools import reduce
 
 from opgen.core.dtypes import DType
 from opgen.core.terms import Term
-from opgen.ir.nodes import Apply, Const, Fold, Node, Read, Reduce, Scan, Scatter, Size, apply
+from opgen.ir.nodes import Apply, Const, Fold, Input, Node, Read, Reduce, Scan, Scatter, Size, apply
+from opgen.passes.cuts import Stage
 from opgen.passes.graph import Graph
 
 
@@ -59,8 +60,8 @@ class _Tracker:
         return Outside(position, Size(dim), Const(number))
 
     def _read(self, read: Read, faults: list[Node | None]) -> tuple[Node, Node | None]:
-        def at_positions(value: Node) -> Node:
-            return Read(value, read.along, read.positions, checked=False)
+        def at_positions(value: Node, fallback: Node | None = None) -> Node:
+            return Read(value, read.along, read.positions, fallback, False, read.inside)
 
         pairs = list(zip(read.along, read.positions, strict=True))
         of_value = faults[0] and at_positions(faults[0])
@@ -70,6 +71,10 @@ class _Tracker:
             return at_positions(read.value), _worst(of_value, *of_positions, *own)
         inside = reduce(_both, (_inside(dim, position) for dim, position in pairs))
         fault = _worst(*of_positions, _chosen(inside, of_value, faults[-1]))
+        # A load can fill its own masked lanes, and spends nothing on them away from the edges.
+        stored = isinstance(read.value, Input | Stage) and read.value.dims.issuperset(read.along)
+        if stored and read.fallback.uniform and read.type == read.value.type:
+            return at_positions(read.value, read.fallback), fault
         return apply("where", inside, at_positions(read.value), read.fallback), fault
 
     def _scatter(

@@ -1,86 +1,119 @@
-"""Pushes reads down through arithmetic, until each is a read of something in memory."""
+"""Pushes reads down through arithmetic, until each is a load of something in memory."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
+from opgen.core.signature import BATCH, Signature
 from opgen.core.terms import Term
-from opgen.ir.nodes import Apply, Index, Input, Node, Read, Reduce, Scan, Scatter
-from opgen.ir.walk import postorder, users
+from opgen.ir.nodes import Const, Index, Input, Node, Read
+from opgen.ir.walk import postorder, rewrite
+from opgen.passes.affine import as_affine
+from opgen.passes.cuts import Stage, is_costly_step
 from opgen.passes.graph import Graph
+from opgen.passes.simplify import simplified
+
+_ZEROS = (Const(False), Const(0), Const(0.0))
 
 
-class Stored(Node):
-    """A value that is computed once into memory, because it is read at several positions."""
+class Load(Node):
+    """An input or a stage at other positions than its own. Outside it, `fill`, or else anything.
 
-    value: Node
+    A position that is affine in the loop indices is no value: tiling works it into the strides.
+    """
+
+    source: Node
+    gathered: tuple[str, ...]
+    positions: tuple[Node, ...]
+    terms: tuple[tuple[str, str | None], ...]
+    """A shifted dimension, and the index that adds to its position; None for the constant term."""
+    coefficients: tuple[Node, ...]
+    fill: Node | None
+    inside: bool
+    """Whether the positions are proved to be in bounds."""
 
     @property
     def storage(self) -> Term:
-        return self.value.storage
+        return self.type if self.fill else self.source.storage
+
+    def _dims(self) -> frozenset[str]:
+        moved = {*self.gathered, *(dim for dim, _ in self.terms)}
+        indices = (index for _, index in self.terms if index is not None)
+        return (self.source.dims - moved).union(indices, *(each.dims for each in self.positions))
 
     def _type(self) -> Term:
-        return self.value.type
-
-
-Stage = Reduce | Scan | Scatter | Stored
-"""What has loops of its own. Every other node is computed where it is used."""
+        return self.source.type
 
 
 def operands(node: Node) -> tuple[Node, ...]:
     """The children that are computed at the same point of the same loop as the node itself."""
-    if isinstance(node, Stage):
-        return ()
-    return node.positions if isinstance(node, Read) and not node.fallback else node.children
+    if isinstance(node, Load):
+        # Masked lanes read as zero already.
+        return (*node.positions, node.fill) if node.fill and node.fill not in _ZEROS else node.positions
+    return () if isinstance(node, Stage) else node.children
+
+
+def computed_with(roots: Iterable[Node]) -> list[Node]:
+    """The roots and their operands, down to inputs, stages and uniform values."""
+    return list(postorder(roots, lambda node: () if node.uniform else operands(node)))
 
 
 def is_costly(node: Node) -> bool:
-    """Whether computing it again, from inputs and stages, costs more than loading it."""
-    return any(
-        isinstance(each, Read) or (isinstance(each, Apply) and each.primitive.costly)
-        for each in postorder([node], lambda parent: () if parent.uniform else operands(parent))
-        if not each.uniform
-    )
+    """Whether computing it again costs more than loading it."""
+    return any(map(is_costly_step, computed_with([node])))
 
 
 def push_reads_down(graph: Graph) -> Graph:
-    used_by = users(graph.roots)
-
-    def worth_storing(node: Node) -> bool:
-        """Copying it to each place would repeat costly work, and in a chain, exponentially."""
-        readers = set(used_by[node])
-        moved = any(isinstance(user, Read) and user.value is node for user in readers)
-        return moved and len(readers) > 1 and is_costly(node)
-
-    def rule(old: Node, new: Node) -> Node:
-        if isinstance(new, Read):
-            new = _substitute(new.value, dict(zip(new.along, new.positions, strict=True)))
-        return Stored(new) if worth_storing(old) and not new.uniform else new
-
-    return graph.rewritten(rule)
+    return graph.rewritten(lambda _, node: _pushed(node) if isinstance(node, Read) else node)
 
 
-def _substitute(value: Node, positions: Mapping[str, Node]) -> Node:
-    """`value`, whose own reads are already pushed down, at these positions."""
+def _pushed(read: Read) -> Node:
+    """Its operands' own reads are already pushed down. One with a fallback is as far as it goes."""
+    if read.fallback:
+        return read
+    positions = dict(zip(read.along, read.positions, strict=True))
 
     def moves(node: Node) -> bool:
         return not node.dims.isdisjoint(positions)
 
-    def read(source: Node, placed: Mapping[str, Node]) -> Node:
-        placed = {dim: at for dim, at in positions.items() if dim in source.dims} | dict(placed)
-        return Read(source, tuple(placed), tuple(placed.values()), checked=False)
+    def below(node: Node) -> tuple[Node, ...]:
+        if not moves(node):
+            return ()
+        return node.positions if isinstance(node, Read) else operands(node)
+
+    def placed(source: Node, own: Mapping[str, Node], fallback: Node | None, inside: bool) -> Node:
+        at = {dim: each for dim, each in positions.items() if dim in source.dims} | dict(own)
+        return Read(source, tuple(at), tuple(at.values()), fallback, False, inside and read.inside)
 
     done: dict[Node, Node] = {}
-    for node in postorder([value], lambda parent: operands(parent) if moves(parent) else ()):
+    for node in postorder([read.value], below):
         if not moves(node):
             done[node] = node
         elif isinstance(node, Index):
             done[node] = positions[node.dim]
         elif isinstance(node, Input | Stage):
-            done[node] = read(node, {})
+            done[node] = placed(node, {}, None, True)
         elif isinstance(node, Read):
-            done[node] = read(
-                node.value,
-                dict(zip(node.along, map(done.__getitem__, node.positions), strict=True)),
-            )
+            own = {dim: done[each] for dim, each in zip(node.along, node.positions, strict=True)}
+            done[node] = placed(node.value, own, node.fallback, node.inside)
         else:
             done[node] = node.with_children([done[child] for child in node.children])
-    return done[value]
+    return done[read.value]
+
+
+def make_loads(graph: Graph, signature: Signature) -> Graph:
+    # A dimension that `axes` places may have several strides, so no one stride can be scaled.
+    several = signature.axis is not None and signature.axis.several
+    tensors = (*signature.inputs, *signature.outputs) if several else ()
+    irregular = {each.dims[-1] for each in tensors if each.dims[:-1] == (BATCH,)}
+
+    def load(read: Read) -> Load:
+        gathered, terms = {}, {}
+        for dim, position in zip(read.along, read.positions, strict=True):
+            affine = None if dim in irregular else as_affine(position)
+            if affine is None:
+                gathered[dim] = position
+            else:
+                terms |= {(dim, by): rewrite([c], simplified)[c] for by, c in affine.items()}
+        places = tuple(gathered), tuple(gathered.values()), tuple(terms), tuple(terms.values())
+        return Load(read.value, *places, read.fallback, read.inside)
+
+    return graph.rewritten(lambda _, node: load(node) if isinstance(node, Read) else node)

@@ -1,7 +1,7 @@
 """A call after its checks, reduced to what tiling depends on."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from opgen.core.dtypes import DType
 
@@ -40,3 +40,5 @@ class Geometry:
     """The value types of the numbers that the op's `derive` passes to its kernels, in order."""
     switches: Mapping[str, bool]
     """The conditions that the kernels are specialised on."""
+    integers: Mapping[str, int] = field(default_factory=dict)
+    """The offsets and steps of shifted reads."""

@@ -4,8 +4,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from opgen.core.terms import Term
-from opgen.ir.nodes import Node
-from opgen.runtime.tiling.nest import Counts, Kept, Loop, Running, Temporary, View
+from opgen.ir.nodes import Const, Node
+from opgen.passes.reads import Load, operands
+from opgen.runtime.tiling.nest import Counts, Kept, Loop, Reads, Running, Shift, Temporary, View
 from opgen.schedule.names import Namer, dim_name, term_name
 from opgen.schedule.stages import Dims
 
@@ -19,6 +20,8 @@ class Scope:
     names: Mapping[Node, str]
     sent: Mapping[Node, str]
     """The uniform values that the host computes."""
+    located: Mapping[Node, str]
+    """The integers that it computes for tiling."""
     tensors: dict[str, str]
     """The name in kernels of each input, output and temporary."""
     temporaries: dict[Node, str]
@@ -55,16 +58,32 @@ class Declarations:
     def view(
         self, kind: type[View], source: str, loop: Dims | None, gathered: tuple[str, ...] = ()
     ) -> str:
+        return self._declare(kind("", source, gathered=gathered), loop)
+
+    def moved_view(self, source: str, loop: Dims | None, load: Load) -> str:
+        def coefficient(node: Node) -> int | str:
+            return int(node.value.real) if isinstance(node, Const) else self._scope.located[node]
+
+        pairs = zip(load.terms, load.coefficients, strict=True)
+        shifts = tuple(Shift(dim, coefficient(each), index) for (dim, index), each in pairs)
+        inside = load.inside and bool(load.gathered)
+        padded = len(operands(load)) > len(load.positions)
+        return self._declare(Reads("", source, None, load.gathered, shifts, inside, padded), loop)
+
+    def _declare(self, view: View, loop: Dims | None) -> str:
         """The first view of a tensor has the tensor's own name."""
-        wanted = kind("", source, None if loop is None else self.loop(loop), gathered)
-        if wanted not in self.views:
-            name = self._scope.tensors.get(source) if kind is not Counts else None
-            if name is None:
-                name = self.namer.claim(f"index_{dim_name(source)}")
-            elif any(view.name == name for view in self.views.values()):
-                name = self.namer.claim(f"{name}_at" if gathered else name)
-            self.views[wanted] = replace(wanted, name=name)
-        return self.views[wanted].name
+        view = replace(view, loop=None if loop is None else self.loop(loop))
+        if view not in self.views:
+            if isinstance(view, Counts):
+                name = self.namer.claim(f"index_{dim_name(view.source)}")
+            elif view.shifts:
+                name = self.namer.claim(f"{view.source}_shifted")
+            elif any(each.name == self._scope.tensors[view.source] for each in self.views.values()):
+                name = self.namer.claim(f"{view.source}_at" if view.gathered else view.source)
+            else:
+                name = self._scope.tensors[view.source]
+            self.views[view] = replace(view, name=name)
+        return self.views[view].name
 
     def dtype(self, term: Term) -> str:
         if term not in self.dtypes:

@@ -10,7 +10,8 @@ from collections.abc import Iterable, Iterator
 from opgen.core.signature import BATCH
 from opgen.ir.nodes import Apply, Cast, Index, Input, Node
 from opgen.ir.walk import postorder
-from opgen.passes.reads import Stored, is_costly, operands
+from opgen.passes.cuts import Stored
+from opgen.passes.reads import Load, computed_with, is_costly, operands
 from opgen.schedule.stages import Dims, Group, Sink, folded, loop_dims
 
 Sources = frozenset[str] | None
@@ -19,9 +20,14 @@ Sources = frozenset[str] | None
 def batch_sources(values: Iterable[Node]) -> Sources:
     """The inputs through whose `...` these values vary; None if they vary along all of it."""
     nodes = list(postorder(values, lambda node: node.children if BATCH in node.dims else ()))
-    if any(node is Index(BATCH) or BATCH in node.dims & loop_dims(node) for node in nodes):
+    if any(map(_counts_batch, nodes)):
         return None
     return frozenset(n.name for n in nodes if isinstance(n, Input) and BATCH in n.dims)
+
+
+def _counts_batch(node: Node) -> bool:
+    shifts = isinstance(node, Load) and any(index == BATCH for _, index in node.terms)
+    return shifts or node is Index(BATCH)
 
 
 def group_sources(group: Group) -> Sources:
@@ -65,7 +71,7 @@ def _repeated(group: Group, batched: frozenset[str]) -> Iterator[tuple[Node, Dim
         sources = batch_sources([node])
         if not (node.dims < loop or (BATCH in loop and sources is not None and sources < varying)):
             return False
-        return is_costly(node) and not any(n in group.local for n in postorder([node], operands))
+        return is_costly(node) and not any(n in group.local for n in computed_with([node]))
 
     def largest(value: Node, loop: Dims) -> Iterator[Node]:
         nodes = postorder([value], lambda node: () if repeats(node, loop) else operands(node))

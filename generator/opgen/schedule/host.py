@@ -7,6 +7,7 @@ from opgen.core.dtypes import DType
 from opgen.ir.nodes import Apply, Attribute, Cast, Chosen, Const, Node, Size
 from opgen.ir.op import Default, Define, Require, Step
 from opgen.ir.walk import postorder, rewrite
+from opgen.passes.reads import Load, operands
 from opgen.passes.simplify import simplified
 from opgen.schedule.code import (
     Assign,
@@ -24,12 +25,25 @@ from opgen.schedule.names import suggest
 
 def sent_values(roots: Iterable[Node]) -> list[Node]:
     """The largest uniform values under the roots, but for the literals that a kernel can spell."""
-    nodes = postorder(roots, lambda node: () if node.uniform else node.children)
+
+    def below(node: Node) -> tuple[Node, ...]:
+        if isinstance(node, Load):
+            return (node.source, *operands(node))
+        return () if node.uniform else node.children
+
+    nodes = postorder(roots, below)
     return [
         node
         for node in nodes
         if node.uniform and (not isinstance(node, Const) or isinstance(node.value, complex))
     ]
+
+
+def coefficients(roots: Iterable[Node]) -> list[Node]:
+    """The integers that tiling needs for shifted loads, but for literals."""
+    loads = (node for node in postorder(roots) if isinstance(node, Load))
+    found = (each for load in loads for each in load.coefficients if not isinstance(each, Const))
+    return list(dict.fromkeys(found))
 
 
 def applied(node: Apply, arguments: Sequence[Expression]) -> Expression:
@@ -40,7 +54,7 @@ def applied(node: Apply, arguments: Sequence[Expression]) -> Expression:
 
 
 def derivation(
-    steps: Sequence[Step], sent: Mapping[Node, str], names: Mapping[Node, str]
+    steps: Sequence[Step], sent: Mapping[Node, str], located: Mapping[Node, str], names: Mapping[Node, str]
 ) -> list[Statement]:
     """The body of the op's `derive` function."""
     body: list[Statement] = []
@@ -71,6 +85,8 @@ def derivation(
                 assert_never(step)
     for node, name in sent.items():
         do("specialize" if _is_switch(node) else "send", Literal(name), value(node))
+    for node, name in located.items():
+        do("locate", Literal(name), value(node))
     return body
 
 

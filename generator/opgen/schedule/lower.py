@@ -50,7 +50,8 @@ def lower(group: Group, scope: Scope, name: str, sources: tuple[str, ...] | None
         kept=tuple(frame.kept),
         temporaries=tuple(temporaries),
         dtypes={name: term for term, name in frame.dtypes.items()},
-        ordered=group.ordered,
+        scans=group.ordered and not scatter,
+        scatters=bool(scatter),
         sources=sources,
         serves=None if group.serves is None else scope.ordered(group.serves),
     )
@@ -127,7 +128,7 @@ class _Lowering:
         self._store(sinks, block)
         self._close(block, phase)
         for reduction, running in zip(reductions, started, strict=True):
-            hint = suggest(reduction, self._scope.names)
+            hint = self.values.hint(suggest(reduction, self._scope.names))
             self.outer.bind(reduction, Call("result", (running,)), hint)
 
     def _block(self, dims: Dims) -> Block:

@@ -16,14 +16,14 @@ from opgen.ir.nodes import (
     Index,
     Input,
     Node,
-    Read,
     Reduce,
     Scan,
     Scatter,
     Size,
 )
+from opgen.passes.cuts import Stored
 from opgen.passes.faults import Outside
-from opgen.passes.reads import Stored
+from opgen.passes.reads import Load
 
 _LONGEST_HINT = 24
 _RESULTS = {"+": "total", "-": "difference", "*": "product", "/": "quotient"}
@@ -33,7 +33,7 @@ RESERVED = frozenset(
         *keyword.kwlist,
         *(name for name, primitive in PRIMITIVES.items() if primitive.symbol in (None, "**")),
         *(f"running_{fold}" for fold in Fold),
-        *("accumulate", "advance", "cast", "conform", "has", "identity", "outside", "report"),
+        *("accumulate", "advance", "cast", "conform", "has", "identity", "outside", "padded", "report"),
         *("result", "scatter", "sweep", "tiles", "frame", "call", "inf", "nan"),
         *("l", "I", "O"),  # which read as digits
     }
@@ -81,8 +81,8 @@ def suggest(node: Node, names: Mapping[Node, str]) -> str:
             kind = node.primitive.name
         case Stored():
             return suggest(node.value, names)
-        case Read():
-            return f"{suggest(node.value, names)}_value"
+        case Load():
+            return f"{suggest(node.source, names)}_value"
         case Outside():
             return "fault"
         case _:

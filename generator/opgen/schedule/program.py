@@ -6,11 +6,10 @@ from opgen.core.signature import BATCH
 from opgen.ir.op import Op
 from opgen.ir.walk import postorder
 from opgen.passes import prepare
-from opgen.runtime.tiling.nest import Reads
 from opgen.schedule.code import Statement, without_views
 from opgen.schedule.frame import Scope
 from opgen.schedule.hoist import group_sources, with_hoists
-from opgen.schedule.host import derivation, sent_values
+from opgen.schedule.host import coefficients, derivation, sent_values
 from opgen.schedule.lower import Kernel, lower
 from opgen.schedule.names import Namer, suggest
 from opgen.schedule.stages import group_stages, loop_dims
@@ -28,8 +27,8 @@ class Program:
     def in_place(self) -> bool:
         """Whether each element of an input is read only at the step that could overwrite it."""
         nests = [kernel.nest for kernel in self.kernels if kernel.nest.serves is None]
-        gathers = any(isinstance(view, Reads) and view.gathered for view in nests[-1].views)
-        return len(nests) == 1 and not nests[0].loops and not gathers
+        moves = any(view.gathered or view.shifts for view in nests[-1].views)
+        return len(nests) == 1 and not nests[0].loops and not moves
 
 
 def body_for(kernel: Kernel, *, cuda: bool) -> list[Statement]:
@@ -45,7 +44,9 @@ def schedule(op: Op) -> Program:
     order = dict.fromkeys(dim for dims in (*(t.dims for t in tensors), *inside) for dim in dims)
     names = {tensor.name: namer.claim(tensor.name) for tensor in tensors}
     sent = {node: namer.claim(suggest(node, graph.names)) for node in sent_values(graph.roots)}
-    scope = Scope(list(order), graph.names, sent, names, {}, namer)
+    integers = Namer()
+    located = {node: integers.claim(suggest(node, graph.names)) for node in coefficients(graph.roots)}
+    scope = Scope(list(order), graph.names, sent, located, names, {}, namer)
 
     batched = frozenset(tensor.name for tensor in signature.inputs if BATCH in tensor.dims)
     groups = with_hoists(group_stages(graph, signature), batched)
@@ -59,4 +60,4 @@ def schedule(op: Op) -> Program:
             "hoisted" if group.serves is not None else "kernel" if group is groups[-1] else "stage"
         )
         kernels.append(lower(group, scope, kernel_names.claim(f"{stem}_{role}"), fewer))
-    return Program(op, derivation(op.steps, sent, graph.names), kernels, graph.checked)
+    return Program(op, derivation(op.steps, sent, located, graph.names), kernels, graph.checked)

@@ -11,11 +11,12 @@ from dataclasses import dataclass, field
 from graphlib import TopologicalSorter
 
 from opgen.core.signature import Signature
-from opgen.ir.nodes import Apply, Node, Read, Reduce, Scan, Scatter
+from opgen.ir.nodes import Apply, Node, Reduce, Scan, Scatter
 from opgen.ir.walk import postorder
 from opgen.passes.contract import FUSED_PRODUCT
+from opgen.passes.cuts import Stage, Stored
 from opgen.passes.graph import Graph
-from opgen.passes.reads import Stage, Stored, operands
+from opgen.passes.reads import Load, operands
 
 Dims = frozenset[str]
 
@@ -99,8 +100,8 @@ class _Grouper:
         for node in postorder(values, operands):
             if isinstance(node, Stage):
                 self._uses[node].setdefault(group, True)
-            elif isinstance(node, Read) and isinstance(node.value, Stage):
-                self._uses[node.value][group] = False
+            elif isinstance(node, Load) and isinstance(node.source, Stage):
+                self._uses[node.source][group] = False
 
     def place(self, stage: Stage) -> None:
         """Comes after all of the stage's consumers are placed."""

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from opgen.ir.nodes import Apply, Cast, Const, Fold, Index, Input, Node, Read, Scan
+from opgen.ir.nodes import Apply, Cast, Const, Fold, Index, Input, Node, Scan
 from opgen.ir.walk import postorder
+from opgen.passes.cuts import Stage, Stored
 from opgen.passes.faults import Outside
-from opgen.passes.reads import Stage, Stored, is_costly, operands
+from opgen.passes.reads import Load, is_costly, operands
 from opgen.runtime.tiling.nest import Counts, Kept, Reads, Running
 from opgen.schedule.code import (
     Assign,
@@ -92,6 +93,10 @@ class Values:
         self._outer.body.append(Assign(running, start))
         return running
 
+    def hint(self, name: str) -> str:
+        """An output's own name goes to its view."""
+        return f"{name}_value" if name in self._scope.tensors else name
+
     def _home(self, node: Node, block: Block) -> Block:
         return self._outer if node.dims <= self._group.outer else block
 
@@ -104,18 +109,18 @@ class Values:
             return
         arguments = [self._home(each, block).values[each] for each in self.operands(node)]
         value, hint = self._expression(node, arguments, block), suggest(node, self._scope.names)
+        stored = [self._keep(node, block, hint)] if recall else []
         if node in self._group.hoisted:
-            view = self._frame.view(Reads, self._scope.temporaries[node], block.dims)
-            value = IfStored(view, (Subscript(view, block.positions), value))
-        if recall:
-            view = self._keep(node, block, hint)
-            value = IfStored(view, (Subscript(view, block.positions), value))
+            stored.insert(0, self._frame.view(Reads, self._scope.temporaries[node], block.dims))
+        for view in stored:
+            computed = block.bind(node, value, f"{hint}_anew", optional=True)
+            value = IfStored(view, (Subscript(view, block.positions), computed))
         if isinstance(node, Input | Index):
             hint = f"{hint}_{block.positions[-1].hint}"
-        output = any(sink.output == self._scope.names.get(node, "") for sink in self._group.sinks)
+        output = hint in self._scope.tensors
         named = node in self._scope.names and not output and not isinstance(node, Input)
-        plain = isinstance(node, Scan) or isinstance(value, IfStored)
-        block.bind(node, value, f"{hint}_value" if output else hint, optional=not (named or plain))
+        plain = isinstance(node, Scan) or (bool(stored) and not isinstance(node, Input))
+        block.bind(node, value, self.hint(hint), optional=not (named or plain))
 
     def _expression(self, node: Node, arguments: list[Expression], block: Block) -> Expression:
         frame = self._frame
@@ -132,14 +137,17 @@ class Values:
                 return Call("outside", tuple(arguments))
             case Index():
                 return Subscript(frame.view(Counts, node.dim, block.dims), block.positions)
-            case Read():
-                view = frame.view(Reads, self._source(node.value), block.dims, node.along)
-                return Subscript(view, (*block.positions, *arguments))
+            case Load():
+                view = frame.moved_view(self._source(node.source), block.dims, node)
+                subscripts = (*block.positions, *arguments[: len(node.positions)])
+                if len(arguments) > len(node.positions):
+                    return Call("padded", (Name(view), arguments[-1], *subscripts))
+                return Subscript(view, subscripts)
             case Stored() if node in self._group.local:
                 return arguments[0]
             case Scan() if node in self._group.local:
                 running = self.start(node, node.fold, frozenset({node.along}))
-                return Call("advance", (running, *arguments))
+                return Call("advance", (running, block.positions[-1], *arguments))
         return Subscript(frame.view(Reads, self._source(node), block.dims), block.positions)
 
     def _source(self, node: Node) -> str:

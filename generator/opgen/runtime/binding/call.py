@@ -120,6 +120,10 @@ class Call:
     def send(self, name: str, value: Uniform) -> None:
         self._sent[name] = lift(value)
 
+    def locate(self, name: str, value: Uniform) -> None:
+        """Hands an integer to tiling, which works it into a view's strides."""
+        self._located[name] = lift(value).value
+
     # What the runtime asks once `derive` has run.
 
     def outputs(self, given: Sequence[Layout] = ()) -> list[Layout]:
@@ -157,6 +161,7 @@ class Call:
             operands,
             {name: promote(self.work, value.type) for name, value in self._sent.items()},
             {name: bool(_number(name, value)) for name, value in self._switches.items()},
+            {name: int(_number(name, value).real) for name, value in self._located.items()},
         )
 
     def scalars(self) -> list[Number]:
@@ -164,9 +169,9 @@ class Call:
         return [_number(name, each.value) for name, each in self._sent.items()]
 
     def has_geometry_of(self, original: Self) -> bool:
-        """Whether the new numbers of `with_numbers` have changed no size and no switch."""
+        """Whether the new numbers of `with_numbers` have changed nothing that tiling sees."""
         same_sizes = self._dimensions.sizes == original._dimensions.sizes
-        return same_sizes and self._switches == original._switches
+        return same_sizes and (self._switches, self._located) == (original._switches, original._located)
 
     def _take_input(self, tensor: Tensor, argument: Argument) -> None:
         name = tensor.name
@@ -192,6 +197,7 @@ class Call:
         """The parameters that wait for a computed default."""
         self._sent: dict[str, Scalar] = {}
         self._switches: dict[str, Value] = {}
+        self._located: dict[str, Value] = {}
         for tensor, argument in zip(self.signature.inputs, self.inputs, strict=True):
             if argument is None and tensor.default is None:
                 self._pending[tensor.name] = tensor

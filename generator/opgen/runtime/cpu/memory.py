@@ -1,12 +1,14 @@
 """Vector loads and stores on the CPU. Only a vector known to be all live goes without its mask."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from llvmlite import ir
 
 from opgen.runtime.kernel.flow import either
 from opgen.runtime.kernel.place import Place, from_lanes, interleave, separate
 from opgen.runtime.lanes.context import builder, call, mangle
+from opgen.runtime.lanes.control import any_lane
 from opgen.runtime.lanes.vector import I32, I64, Vector, filled
 from opgen.runtime.tiling.key import Layout
 
@@ -17,13 +19,13 @@ _ALIGN = 1
 def load(place: Place) -> list[Vector]:
     position = place.position
     if place.scattered is not None:
-        return _gather(place)
+        return _load_scattered(place, *place.scattered)
     if place.layout is Layout.REPEATED:
         return place.load_lane(0, _any_live(place), _ALIGN)
     if place.layout is Layout.STRIDED:
         lanes = range(position.walk.lanes)
         return either(
-            position.all_live(),
+            place.whole(),
             lambda: from_lanes([place.load_lane(lane, None, _ALIGN) for lane in lanes]),
             lambda: _gather(place),
         )
@@ -32,11 +34,11 @@ def load(place: Place) -> list[Vector]:
     pointer = place.as_vector(zeros.type)
 
     def masked() -> list[Vector]:
-        arguments = [pointer, I32(_ALIGN), position.first_lanes(place.parts).value, zeros]
+        arguments = [pointer, I32(_ALIGN), _mask(place).value, zeros]
         return [Vector(call(f"llvm.masked.load.{mangle(zeros.type)}.p0", zeros.type, arguments))]
 
     (numbers,) = either(
-        position.all_live(), lambda: [Vector(builder().load(pointer, align=_ALIGN))], masked
+        place.whole(), lambda: [Vector(builder().load(pointer, align=_ALIGN))], masked
     )
     return separate(numbers, place.parts)
 
@@ -65,10 +67,27 @@ def _store_adjacent(place: Place, numbers: ir.Value) -> None:
         builder().store(numbers, pointer, align=_ALIGN)
 
     def masked() -> None:
-        arguments = [numbers, pointer, I32(_ALIGN), place.position.first_lanes(place.parts).value]
+        arguments = [numbers, pointer, I32(_ALIGN), _mask(place).value]
         call(f"llvm.masked.store.{mangle(numbers.type)}.p0", ir.VoidType(), arguments)
 
     either(place.position.all_live(), whole, masked)
+
+
+def _load_scattered(place: Place, offsets: Vector, valid: Vector) -> list[Vector]:
+    """Clamped, wrapped and piecewise positions are mostly adjacent, and then need no gather."""
+    if place.layout is not Layout.REPEATED:
+        return _gather(place)
+    position, start = place.position, offsets.pick([0])
+    in_line = offsets.equals(start.broadcast(offsets.count) + position.spread())
+    adjacent = replace(place, layout=Layout.ADJACENT, offset=place.offset + start, scattered=None)
+    broken = any_lane(position.live() & ~(in_line & valid))
+    return either(~broken, lambda: load(adjacent), lambda: _gather(place))
+
+
+def _mask(place: Place) -> Vector:
+    """For adjacent elements, with a lane for each part."""
+    live = place.live()
+    return live.pick([lane for lane in range(live.count) for _ in range(place.parts)])
 
 
 def _any_live(place: Place) -> Vector | None:
@@ -77,12 +96,12 @@ def _any_live(place: Place) -> Vector | None:
 
 def _lane_pointers(place: Place) -> tuple[list[ir.Value], ir.Value]:
     """For each part, a vector of pointers; and the mask."""
-    count, live = place.position.walk.lanes, place.position.live()
+    count, live = place.position.walk.lanes, place.live()
     offsets = place.offset.broadcast(count) + place.position.spread() * place.stride.broadcast(
         count
     )
     if place.scattered is not None:
-        offsets, live = offsets + place.scattered[0], live & place.scattered[1]
+        offsets += place.scattered[0]
     size = filled(place.element, 1, 0).width // 8
     origin = Vector(builder().ptrtoint(place.origin, I64)).broadcast(count)
     type_ = ir.VectorType(place.origin.type, count)

@@ -9,10 +9,11 @@ from collections.abc import Callable
 from llvmlite import ir
 
 from opgen.core.dtypes import DType
+from opgen.runtime.geometry import ALIGNMENT
 from opgen.runtime.kernel.folds import State, choose
 from opgen.runtime.lanes.context import builder, call
 from opgen.runtime.lanes.value import Lanes, from_vectors
-from opgen.runtime.lanes.vector import I1, I32, Vector, join, select
+from opgen.runtime.lanes.vector import I1, I32, Vector, filled, join, select, shaped
 from opgen.runtime.tiling.cuda import WARP
 
 _SHARED_MEMORY = 3
@@ -38,6 +39,40 @@ def thread(beside: int, members: int) -> tuple[Vector, Vector, Vector]:
     return team, place, member
 
 
+def barrier() -> None:
+    call("llvm.nvvm.barrier0", ir.VoidType(), [])
+
+
+def before_in_team(
+    own: State, then: Combine, identity: State, members: int, block: int
+) -> tuple[State, State]:
+    """The fold, in order, of the members before this one, and of all. The whole block calls it."""
+    warp, lane = _divide(_number(), WARP)
+    before, total, distance = identity, own, 1
+    while distance < min(members, WARP):
+        other = tuple(_exchange(value, distance) for value in total)
+        later = from_vectors(DType.bool, [(lane & distance).differs(0)])
+        before = choose(later, then(other, before), before)
+        total = then(choose(later, other, total), choose(later, total, other))
+        distance *= 2
+    if members <= WARP:
+        return before, total
+
+    warps = members // WARP
+    boards = [_Board(value, block // WARP) for value in total]
+    barrier()  # The step before may still be reading them.
+    with builder().if_then(lane.equals(0).value):
+        for board, value in zip(boards, total, strict=True):
+            board.post(warp, value)
+    barrier()
+    team, mine = _divide(warp, warps)
+    earlier = total = identity
+    for at in range(warps):
+        earlier = choose(from_vectors(DType.bool, [mine.equals(at)]), total, earlier)
+        total = then(total, tuple(board.read(team * warps + at) for board in boards))
+    return then(earlier, before), total
+
+
 def across_team(
     state: State, combine: Combine, identity: State, beside: int, members: int, block: int
 ) -> State:
@@ -55,7 +90,7 @@ def across_team(
     with builder().if_then(turn.equals(0).value):
         for board, value in zip(boards, state, strict=True):
             board.post(warp * beside + place, value)
-    call("llvm.nvvm.barrier0", ir.VoidType(), [])
+    barrier()
 
     first = _divide(warp, warps)[0] * warps
     for start in range(0, warps, at_once):
@@ -100,28 +135,35 @@ def _from_words(words: list[Vector], like: Lanes) -> Lanes:
     return from_vectors(like.dtype, whole.split(like.count))
 
 
+class Shelf:
+    """An array in shared memory, each of whose entries is a vector."""
+
+    def __init__(self, element: ir.Type, count: int, entries: int) -> None:
+        module, type_ = builder().module, ir.ArrayType(shaped(element, count), entries)
+        self._align = min(filled(element, 1, 0).width // 8 * count, ALIGNMENT)
+        name = module.get_unique_name("shelf")
+        self._memory = ir.GlobalVariable(module, type_, name, _SHARED_MEMORY)
+        self._memory.linkage, self._memory.align = "internal", self._align
+        self._memory.initializer = type_(ir.Undefined)
+
+    def put(self, entry: Vector, value: Vector) -> None:
+        builder().store(value.value, self._pointer(entry), align=self._align)
+
+    def get(self, entry: Vector) -> Vector:
+        return Vector(builder().load(self._pointer(entry), align=self._align))
+
+    def _pointer(self, entry: Vector) -> ir.Value:
+        return builder().gep(self._memory, [I32(0), entry.value])
+
+
 class _Board:
-    """Room in shared memory for values like this one. Neighbours lie in different banks."""
+    """Room in shared memory for values like this one."""
 
     def __init__(self, like: Lanes, entries: int) -> None:
-        module = builder().module
-        self._like, self._length = like, len(_words(like))
-        type_ = ir.ArrayType(ir.ArrayType(I32, entries), self._length)
-        self._memory = ir.GlobalVariable(
-            module, type_, module.get_unique_name("board"), _SHARED_MEMORY
-        )
-        self._memory.linkage = "internal"
-        self._memory.initializer = type_(ir.Undefined)
-        self._memory.align = 4
-
-    def _pointers(self, entry: Vector) -> list[ir.Value]:
-        indices = ([I32(0), I32(word), entry.value] for word in range(self._length))
-        return [builder().gep(self._memory, each) for each in indices]
+        self._like, self._shelf = like, Shelf(I32, len(_words(like)), entries)
 
     def post(self, entry: Vector, value: Lanes) -> None:
-        for word, pointer in zip(_words(value), self._pointers(entry), strict=True):
-            builder().store(word.value, pointer)
+        self._shelf.put(entry, join(_words(value)))
 
     def read(self, entry: Vector) -> Lanes:
-        words = [Vector(builder().load(pointer)) for pointer in self._pointers(entry)]
-        return _from_words(words, self._like)
+        return _from_words(self._shelf.get(entry).split(1), self._like)

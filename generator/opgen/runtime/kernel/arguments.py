@@ -18,14 +18,15 @@ _GLOBAL_MEMORY = 1
 class Divisor:
     value: Vector
     reciprocal: tuple[Vector, ...]
-    """A multiplier and a shift, with 32-bit indices; see `tiling.runs.reciprocal`."""
+    """A multiplier and a shift, where counts are small; see `tiling.runs.reciprocal`."""
 
     def divide(self, dividend: Vector) -> tuple[Vector, Vector]:
         """The quotient and the remainder."""
         if self.reciprocal:
             multiplier, shift = self.reciprocal
-            high = call("llvm.nvvm.mulhi.ui", I32, [dividend.value, multiplier.value])
-            quotient = (Vector(high) + dividend).unsigned_shift(shift)
+            product = dividend.to(I64, signed=False) * multiplier.to(I64, signed=False)
+            high = product.unsigned_shift(32).to(dividend.element)
+            quotient = (high + dividend).unsigned_shift(shift)
         else:
             quotient = Vector(builder().udiv(dividend.value, self.value.value))
         return quotient, dividend - quotient * self.value
@@ -58,7 +59,7 @@ class Arguments:
         return tuple(self.word(f"{prefix}.{at}") for at in range(count))
 
     def divisor(self, name: str) -> Divisor:
-        reciprocal = ("multiplier", "shift") if self.key.index_bits == 32 else ()
+        reciprocal = ("multiplier", "shift") if self.key.small else ()
         return Divisor(self.word(name), tuple(self.word(f"{name}.{each}") for each in reciprocal))
 
     def cell(self, cell: int, word: int = 0) -> Vector:

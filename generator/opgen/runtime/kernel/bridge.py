@@ -17,6 +17,7 @@ from numba.core.typeconv import Conversion
 from numba.core.typing import templates
 
 from opgen.core.dtypes import DType
+from opgen.runtime.kernel.bundles import Bundle, each
 from opgen.runtime.lanes.context import Setting, builder, emitting
 from opgen.runtime.lanes.value import Lanes, broadcast, literal, widen
 from opgen.runtime.lanes.vector import Vector
@@ -27,7 +28,7 @@ Outline = tuple[Hashable, ...]
 
 
 class Steps(Protocol):
-    """A staged value that a `for` loop can run over."""
+    """A staged value that a `for` loop can run over. Any `enter` method of it runs first."""
 
     def bounds(self) -> tuple[Vector, Vector, int]:
         """As `range` takes them."""
@@ -41,11 +42,11 @@ def _flatten(value: object, leaves: list[ir.Value]) -> Outline:
         leaves.append(value)
         return (ir.Value, value.type)
     if isinstance(value, tuple):
-        return (tuple, *(_flatten(each, leaves) for each in value))
+        return (tuple, *(_flatten(item, leaves) for item in value))
     options = getattr(type(value), "__dataclass_params__", None)
     if options is not None and not options.eq:
-        members = (getattr(value, each.name) for each in fields(value))  # type: ignore[arg-type]
-        return (type(value), *(_flatten(each, leaves) for each in members))
+        members = (getattr(value, field.name) for field in fields(value))  # type: ignore[arg-type]
+        return (type(value), *(_flatten(item, leaves) for item in members))
     return (None, value)
 
 
@@ -79,7 +80,7 @@ class Staged(types.Type):  # type: ignore[misc]
 
     def unify(self, context: Any, other: types.Type) -> types.Type | None:
         """Lanes that reach a point by two branches have the count of the wider."""
-        if not (isinstance(other, Staged) and self.outline[0] is other.outline[0] is Lanes):
+        if not (isinstance(other, Staged) and {self.outline[0], other.outline[0]} <= {Lanes, Bundle}):
             return None
         return _returned(_wider, (self, other))
 
@@ -101,8 +102,8 @@ class _Iterator(types.SimpleIteratorType):  # type: ignore[misc]
         super().__init__(f"iter({steps})", _returned(_first_item, (steps,)))
 
 
-def _wider(a: Lanes, b: Lanes) -> Lanes:
-    return broadcast(widen(a, b.dtype), max(a.count, b.count))
+def _wider(a: Lanes | Bundle, b: Lanes | Bundle) -> Any:
+    return each(lambda x, y: broadcast(widen(x, y.dtype), max(x.count, y.count)), a, b)
 
 
 def _first_step(steps: Steps) -> Vector:
@@ -168,7 +169,7 @@ def _pack(value: object) -> ir.Value:
 
 
 def _setting(arguments: Sequence[types.Type]) -> Setting | None:
-    return next((each.setting for each in arguments if isinstance(each, Staged)), None)
+    return next((type_.setting for type_ in arguments if isinstance(type_, Staged)), None)
 
 
 @cache
@@ -176,7 +177,7 @@ def _returned(function: Callable[..., Any], arguments: tuple[types.Type, ...]) -
     """The numba type of what the function returns."""
     setting = _setting(arguments)
     assert setting is not None
-    parameters = [datamodel.default_manager[each].get_value_type() for each in arguments]
+    parameters = [datamodel.default_manager[type_].get_value_type() for type_ in arguments]
     scratch = ir.Function(ir.Module(), ir.FunctionType(ir.VoidType(), parameters), "scratch")
     with emitting(ir.IRBuilder(scratch.append_basic_block()), setting):
         return type_of(function(*map(_unpack, arguments, scratch.args)), setting)
@@ -255,7 +256,10 @@ def _widen(context: Any, emit: Any, source: Staged, target: Staged, value: ir.Va
 def _begin(context: Any, emit: ir.IRBuilder, signature: Any, values: list[ir.Value]) -> ir.Value:
     (type_,), (steps,) = signature.args, values
     with emitting(emit, type_.setting):
-        first = _first_step(_unpack(type_, steps)).value
+        staged = _unpack(type_, steps)
+        if hasattr(staged, "enter"):
+            staged.enter()
+        first = _first_step(staged).value
     return cgutils.make_anonymous_struct(emit, [steps, cgutils.alloca_once_value(emit, first)])
 
 

@@ -11,10 +11,11 @@ from opgen.runtime.arguments import CELL_WORDS
 from opgen.runtime.kernel.arguments import Arguments
 from opgen.runtime.kernel.bridge import type_of
 from opgen.runtime.kernel.flow import Variable
-from opgen.runtime.kernel.loops import Loop
+from opgen.runtime.kernel.panels import PackedPanel, SharedPanel
+from opgen.runtime.kernel.sweeps import Loop
 from opgen.runtime.kernel.reductions import Slot
-from opgen.runtime.kernel.views import Absent, Constant, Kept, View
-from opgen.runtime.lanes.context import Setting
+from opgen.runtime.kernel.views import Absent, Kept, View
+from opgen.runtime.lanes.context import Setting, setting
 from opgen.runtime.lanes.value import constant
 from opgen.runtime.lanes.vector import I64
 from opgen.runtime.tiling.key import OUTER, Access, Buffer, Key, Layout, Scalar, State, Walk
@@ -44,16 +45,18 @@ class Frame(Arguments):
             case Access():
                 if entry.layout is Layout.ABSENT:
                     return Absent(entry.dtype)
-                if entry.layout is Layout.NUMBER and entry.cell is not None:
-                    return Constant(self.number(entry.cell, entry.dtype))
-                return View.of(self, name, entry)
+                if entry.panel is None:
+                    return View.of(self, name, entry)
+                if setting().cuda:
+                    return SharedPanel(View.of(self, name, entry), Loop.of(self, str(entry.loop)))
+                return PackedPanel.of(self, name, entry)
             case _:
                 assert_never(entry)
 
 
-def frame_type(key: Key, setting: Setting) -> types.Type:
-    if setting.cuda:
+def frame_type(key: Key, target: Setting) -> types.Type:
+    if target.cuda:
         leaves = [I64] * (key.cells * CELL_WORDS + len(key.words))
     else:
         leaves = [I64.as_pointer(), I64.as_pointer(), I64]
-    return type_of(Frame(key, tuple(ir.Constant(leaf, None) for leaf in leaves)), setting)
+    return type_of(Frame(key, tuple(ir.Constant(leaf, None) for leaf in leaves)), target)

@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache, partial, wraps
 from typing import Any
 
 from llvmlite import ir
@@ -11,20 +11,27 @@ from numba.core import types
 from opgen.core.dtypes import DType
 from opgen.core.primitives import PRIMITIVES
 from opgen.runtime.arguments import FAULT_BIAS, FAULT_VALUE_BITS
-from opgen.runtime.kernel import folds
+from opgen.runtime.kernel import folds, scans, scatters
 from opgen.runtime.kernel.arguments import pointer
 from opgen.runtime.kernel.bridge import Staged, overload, primitive
 from opgen.runtime.kernel.frame import Frame
-from opgen.runtime.kernel.loops import Loop, Sweep, Tiles
+from opgen.runtime.kernel.sweeps import Loop, Sweep
+from opgen.runtime.kernel.tiles import Tiles
+from opgen.runtime.kernel.bundles import each, first
 from opgen.runtime.kernel.positions import Position, Row
 from opgen.runtime.kernel.reductions import Running, Slot
-from opgen.runtime.kernel.views import Absent, Subscript, View, lanes_of
+from opgen.runtime.kernel.views import Absent, View, lanes_of
 from opgen.runtime.lanes import convert
 from opgen.runtime.lanes.context import builder
 from opgen.runtime.lanes.control import any_lane
 from opgen.runtime.lanes.pointwise import apply
-from opgen.runtime.lanes.value import Lanes, broadcast, widen
+from opgen.runtime.lanes.value import Lanes, broadcast
 from opgen.runtime.lanes.vector import I1, I64, select
+
+
+def _for_each_row(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A primitive that the blocked form applies to each of the rows that it takes together."""
+    return primitive(wraps(function)(lambda *arguments: each(function, *arguments)))
 
 
 @primitive
@@ -36,7 +43,7 @@ def tiles(frame: Frame) -> Tiles:
 @primitive
 def sweep(loop: Loop, row: Row, phase: Lanes) -> Sweep:
     """One pass along an inner loop, which needs the reductions of the phases before its own."""
-    return loop.sweep(row, phase.vectors[0])
+    return loop.sweep(first(row), phase.vectors[0])
 
 
 @primitive
@@ -46,7 +53,7 @@ def has(stored: object) -> ir.Value:
 
 
 def _starter(fold: folds.Fold) -> Callable[[Slot, Row], Running]:
-    return primitive(lambda slot, row: Running.start(fold, slot, row))
+    return _for_each_row(lambda slot, row: Running.start(fold, slot, row))
 
 
 running_sum = _starter(folds.SUM)
@@ -57,21 +64,19 @@ running_argmax = _starter(folds.ARGMAX)
 running_argmin = _starter(folds.ARGMIN)
 
 
-@primitive
+@_for_each_row
 def accumulate(running: Running, position: Position, *operands: Lanes) -> None:
     """Folds in a value. A sum also takes two factors, and `argmax` a value and its position."""
     running.accumulate(position, operands)
 
 
-@primitive
+@_for_each_row
 def result(running: Running) -> Lanes:
     return running.result()
 
 
-@primitive
-def advance(running: Running, value: Lanes, decay: Lanes | None = None) -> Lanes:
-    """The next element of a scan."""
-    return running.advance(value, decay)
+advance = primitive(scans.advance)
+scatter = primitive(scatters.scatter)
 
 
 @primitive
@@ -81,18 +86,12 @@ def identity(running: Running) -> Lanes:
 
 
 @primitive
-def scatter(running: Running, target: View, errors: View, value: Lanes, *at: Subscript) -> None:
-    """Folds a value into an element of `target`. A real sum carries its rounding in `errors`."""
-    before = target.load(*at)
-    if running.fold.drifts(before.dtype):
-        after, error = folds.two_sum(before, errors.load(*at) + widen(value, before.dtype))
-        errors.store(error, *at)
-    else:
-        (after,) = running.fold.combine((before,), (value,))
-    target.store(after, *at)
+def padded(view: View, fill: Lanes, *at: Any) -> Any:
+    """`view[at]`, with `fill` for what is outside the tensor."""
+    return view.load(*at, fill=fill)
 
 
-@primitive
+@_for_each_row
 def outside(position: Lanes, size: Lanes, number: Lanes) -> Lanes:
     """0 for a position inside the dimension, and otherwise a fault that names both."""
     clamped = apply("minimum", apply("maximum", position, -FAULT_BIAS), FAULT_BIAS - 1)
@@ -100,7 +99,7 @@ def outside(position: Lanes, size: Lanes, number: Lanes) -> Lanes:
     return apply("where", (position >= 0) & (position < size), 0, fault)
 
 
-@primitive
+@_for_each_row
 def report(frame: Frame, fault: Lanes, row: Row, inner: Position | None = None) -> None:
     """Raises the fault word to the greatest fault in a live lane."""
     along, _ = lanes_of(row, inner, row.stores if inner is None else None)
@@ -111,16 +110,16 @@ def report(frame: Frame, fault: Lanes, row: Row, inner: Position | None = None) 
         while worst.count > 1:
             low, high = worst.split(worst.count // 2)
             worst = select(low > high, low, high)
-        word = pointer(frame.cell(frame.key.fault), I64)
+        word = pointer(frame.cell(frame.key.workspace + 1), I64)
         builder().atomic_rmw("max", word, worst.value, "monotonic")
 
 
-@primitive
+@_for_each_row
 def cast(value: Lanes, dtype: DType) -> Lanes:
     return convert.cast(value, dtype)
 
 
-@primitive
+@_for_each_row
 def conform(value: Lanes, dtype: DType) -> Lanes:
     """Widens to the dtype's kind and wraps an integer, but does not round."""
     return convert.cast(value, dtype, rounds=False)
@@ -133,7 +132,7 @@ def _subscripts(index: Any) -> tuple[Any, ...]:
 overload(operator.getitem, lambda view, at: view.load(*_subscripts(at)), (Staged, types.Any))
 overload(
     operator.setitem,
-    lambda view, at, value: view.store(value, *_subscripts(at)),
+    lambda view, at, value: each(view.store, value, *_subscripts(at)),
     (Staged, types.Any, types.Any),
 )
 
@@ -151,13 +150,13 @@ _PAIRS = [(Staged, Staged), *((Staged, t) for t in _LITERALS), *((t, Staged) for
 
 for _name, _primitive in PRIMITIVES.items():
     if _primitive.symbol and _primitive.arity == 1:
-        overload(_UNARY[_primitive.symbol], partial(apply, _name), (Staged,))
+        overload(_UNARY[_primitive.symbol], partial(each, apply, _name), (Staged,))
     elif _primitive.symbol:
-        overload(_BINARY[_primitive.symbol], partial(apply, _name), *_PAIRS)
+        overload(_BINARY[_primitive.symbol], partial(each, apply, _name), *_PAIRS)
 
 
 @cache
 def __getattr__(name: str) -> Callable[..., Lanes]:
     if name not in PRIMITIVES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return primitive(lambda *arguments: apply(name, *arguments))
+    return _for_each_row(lambda *arguments: apply(name, *arguments))

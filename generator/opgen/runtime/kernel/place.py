@@ -1,6 +1,6 @@
 """The elements that one access of one thread touches."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from llvmlite import ir
@@ -10,6 +10,16 @@ from opgen.runtime.kernel.positions import Position
 from opgen.runtime.lanes.context import builder
 from opgen.runtime.lanes.vector import I64, Vector, filled, join
 from opgen.runtime.tiling.key import Layout
+
+
+@dataclass(frozen=True)
+class Edges:
+    """Where a shifted read can leave its tensor."""
+
+    interior: Vector
+    """Whether all the lanes are inside."""
+    inside: Callable[[], Vector]
+    """Which are. It emits its arithmetic when called, so the interior pays for none."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +38,18 @@ class Place:
     stride: Vector
     scattered: tuple[Vector, Vector] | None = None
     """For computed positions that differ by lane: further offsets, and which of them are valid."""
+    edges: Edges | None = None
+
+    def whole(self) -> Vector:
+        """Whether no lane is masked, on the CPU and but for `scattered`."""
+        whole = self.position.all_live()
+        return whole if self.edges is None else whole & self.edges.interior
+
+    def live(self) -> Vector:
+        live = self.position.live()
+        if self.edges is not None:
+            live &= self.edges.inside()
+        return live if self.scattered is None else live & self.scattered[1]
 
     @property
     def element(self) -> ir.Type:

@@ -56,16 +56,9 @@ class Position:
         """The mask."""
         if setting().cuda or self.walk.lanes == 1:
             return join([self.is_live(lane) for lane in range(self.walk.lanes)])
-        return self.first_lanes(1)
-
-    def first_lanes(self, parts: int) -> Vector:
-        """The CPU's mask, for elements that take up this many lanes each."""
         left, lanes = self.end - self.first, self.walk.lanes
-        left = select(left < 0, 0, select(left < lanes, left, lanes)).to(I32) * parts
-        if lanes * parts == 1:
-            return left > 0
-        order = Vector(shaped(I32, lanes * parts)(list(range(lanes * parts))))
-        return order < left.broadcast(lanes * parts)
+        left = select(left < 0, 0, select(left < lanes, left, lanes)).to(I32)
+        return Vector(shaped(I32, lanes)(list(range(lanes)))) < left.broadcast(lanes)
 
     def guarded(self, condition: Vector | None) -> "Position":
         """With no live lane, unless the condition holds."""

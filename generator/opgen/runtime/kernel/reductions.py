@@ -8,17 +8,16 @@ from opgen.runtime.cuda.threads import across_team
 from opgen.runtime.kernel.arguments import Arguments
 from opgen.runtime.kernel.flow import Variable, either
 from opgen.runtime.kernel.folds import Fold, State, choose, two_sum
-from opgen.runtime.kernel.loops import Loop, Sweep, sharing
+from opgen.runtime.kernel.sweeps import Loop
 from opgen.runtime.kernel.positions import Position, Row
 from opgen.runtime.kernel.views import View
 from opgen.runtime.lanes.context import builder, setting
 from opgen.runtime.lanes.control import loop
-from opgen.runtime.lanes.pointwise import apply
 from opgen.runtime.lanes.value import Lanes, broadcast, from_vectors
 from opgen.runtime.lanes.vector import Vector
 from opgen.runtime.tiling import key as keys
 from opgen.runtime.tiling.cuda import ACCUMULATORS
-from opgen.runtime.tiling.key import FLUSH_STEPS, OUTER, PARTS, Access, Form, Key, Walk
+from opgen.runtime.tiling.key import OUTER, PARTS, Access, Form, Key, Walk, flush_steps
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +51,7 @@ class Running:
     def start(cls, fold: Fold, slot: Slot, row: Row, walk: Walk | None = None) -> "Running":
         walk = walk or slot.key.walk(slot.state.loop)
         chains = min(walk.lanes, ACCUMULATORS) if setting().cuda else walk.lanes
+        chains = 1 if slot.state.scans else chains
         count, identity = chains * row.walk.lanes, fold.identity(slot.state.dtype)
         state = tuple(Variable.holding(each, count) for each in identity)
         long = walk.long and fold.drifts(slot.state.dtype)
@@ -61,11 +61,11 @@ class Running:
         """Folds in the live lanes. The others leave the state as it is."""
         count = self.state[0].count
         lanes = max(position.walk.lanes, count)
-        pieces = list(zip(*(_split(broadcast(x, lanes), count) for x in operands), strict=True))
+        pieces = list(zip(*(split(broadcast(x, lanes), count) for x in operands), strict=True))
 
         def fold(mask: Vector | None) -> None:
             masks = [None] if mask is None else mask.broadcast(lanes).split(count)
-            state = self._get()
+            state = self.get()
             for live, piece in zip(masks, pieces, strict=True):
                 folded = self.fold.combine(state, piece)
                 state = (
@@ -73,37 +73,25 @@ class Running:
                     if live is None
                     else choose(from_vectors(DType.bool, [live]), folded, state)
                 )
-            self._set(state)
+            self.set(state)
 
-        if setting().cuda:
-            fold(position.live())
-        elif position.walk.lanes == 1:
+        if position.walk.span == 1:
             fold(None)
+        elif setting().cuda:
+            fold(position.live())
         else:
             either(position.all_live(), lambda: fold(None), lambda: fold(position.live()))
         if self.flushed is not None:
-            period = max(FLUSH_STEPS // len(pieces), 2)
-            with builder().if_then((position.step & (period - 1)).equals(period - 1).value):
-                self._flush(self.flushed)
-
-    def advance(self, value: Lanes, decay: Lanes | None) -> Lanes:
-        """The next element of a scan."""
-        (state,) = self._get()
-        if decay is not None:
-            self._set((apply("fma", decay, state, value),))
-        else:
-            self._set(self.fold.combine((state,), (value,)))
-            if self.flushed is not None:
-                self._flush(self.flushed)
-                return self.flushed.get()
-        return self._get()[0]
+            period = max(flush_steps(self.slot.key.form) // len(pieces), 2)
+            with builder().if_then((position.step & (period - 1)).equals(period - 1).value, likely=False):
+                self.flush(self.flushed)
 
     def result(self) -> Lanes:
         """In a split kernel, it means nothing until the phase after the reduction's own."""
         slot = self.slot
         phase = slot.key.phase
         if phase is not None and phase < slot.state.phase:
-            state = self._per_row(self._get())
+            state = self._per_row(self.get())
         elif phase is not None and phase > slot.state.phase:
             state = self._of_parts()
         else:
@@ -111,34 +99,34 @@ class Running:
             self._leave(state)
         return state[-1]
 
-    def _get(self) -> State:
+    def get(self) -> State:
         return tuple(variable.get() for variable in self.state)
 
-    def _set(self, state: State) -> None:
+    def set(self, state: State) -> None:
         for variable, value in zip(self.state, state, strict=True):
             variable.set(value)
 
-    def _flush(self, flushed: Variable) -> None:
+    def flush(self, flushed: Variable) -> None:
         total, error = two_sum(flushed.get(), self.state[0].get())
         flushed.set(total)
-        self._set((error,))
+        self.set((error,))
 
     def _per_row(self, state: State) -> State:
         """Folds the lanes together if they all belong to one row."""
         while self.slot.key.form is Form.ROWS and state[0].count > 1:
-            low, high = zip(*(_split(x, x.count // 2) for x in state), strict=True)
+            low, high = zip(*(split(x, x.count // 2) for x in state), strict=True)
             state = self.fold.combine(low, high)
         return state
 
     def _of_team(self) -> State:
-        state = self._get()
+        state = self.get()
         if self.flushed is not None:
             state = (self.flushed.get() + state[0],)
         state, key = self._per_row(state), self.slot.key
-        if sharing(key) == 1:
+        if key.sharing == 1:
             return state
         identity = self.fold.identity(self.slot.state.dtype)
-        shape = key.walk(OUTER).threads, sharing(key), key.threads
+        shape = key.walk(OUTER).threads, key.sharing, key.threads
         return across_team(state, self.fold.combine, identity, *shape)
 
     def _leave(self, state: State) -> None:
@@ -154,7 +142,7 @@ class Running:
         slot, row, parts = self.slot, self.row, self.slot.parts
         assert parts is not None
         running = Running.start(self.fold, slot, row, parts.walk)
-        sweep = Sweep(parts, row, parts.end.like(0), parts.per_part)
+        sweep = parts.whole(row)
 
         def fold_in(step: Vector) -> Sequence[Vector]:
             position = sweep.at(step)
@@ -165,7 +153,7 @@ class Running:
         return running._of_team()
 
 
-def _split(x: Lanes, count: int) -> list[Lanes]:
+def split(x: Lanes, count: int) -> list[Lanes]:
     if x.count == count:
         return [x]
     parts = zip(*(Vector(part).split(count) for part in (*x.parts, *x.doubles)), strict=True)

@@ -1,21 +1,27 @@
 """Tensors as kernels index them: `x[row, n]`, with any computed positions after those."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import reduce
+from operator import and_
+from typing import Any
 
 from opgen.core.dtypes import DType, promote
 from opgen.runtime.cpu import memory as cpu_memory
 from opgen.runtime.cuda import memory as cuda_memory
 from opgen.runtime.kernel.arguments import Arguments, pointer
-from opgen.runtime.kernel.flow import Variable, both, parts_of
-from opgen.runtime.kernel.loops import dot
-from opgen.runtime.kernel.place import Place
+from opgen.runtime.kernel.bundles import each, first
+from opgen.runtime.kernel.counting import dot
+from opgen.runtime.kernel.flow import Variable, both, either, parts_of
+from opgen.runtime.kernel.place import Edges, Place
 from opgen.runtime.kernel.positions import Position, Row
 from opgen.runtime.lanes.context import builder, setting
 from opgen.runtime.lanes.convert import from_memory, memory_type, to_memory
+from opgen.runtime.lanes.pointwise import apply
 from opgen.runtime.lanes.value import Lanes, broadcast, constant, from_vectors, widen
-from opgen.runtime.lanes.vector import I64, Vector
+from opgen.runtime.lanes.vector import I1, I64, Vector, filled
 from opgen.runtime.tiling.key import OUTER, Access, Layout
+from opgen.runtime.tiling.problem import bound_names
 
 Subscript = Position | Lanes
 
@@ -44,29 +50,72 @@ class Gathered:
 
 def lanes_of(row: Row, inner: Position | None, guard: Vector | None) -> tuple[Position, bool]:
     """The position that the lanes lie along, masked by the other, and whether that masks any."""
-    if inner is None:
-        return row.guarded(guard), guard is not None
-    along, other = (row, inner) if row.walk.lanes > 1 else (inner, row)
-    guard = both(guard, other.any_live())
+    along: Position = row
+    if inner is not None and row.walk.lanes == 1:
+        along, guard = inner, both(guard, row.any_live())
+    elif inner is not None and inner.walk.threads > 1:
+        guard = both(guard, inner.any_live())
     return along.guarded(guard), guard is not None
 
 
 @dataclass(frozen=True, eq=False)
-class View:
-    access: Access
-    address: Vector
+class Linear:
+    """A number that grows by a stride along each run: an offset in memory, or a position."""
+
+    layout: Layout
     strides: tuple[Vector, ...]
     """Along the outer loop's runs, and then the inner loop's."""
+
+    @classmethod
+    def of(cls, arguments: Arguments, name: str, access: Access) -> "Linear":
+        loops = filter(None, (OUTER, access.loop))
+        strides = (arguments.words(f"{name}.{loop}", arguments.key.walk(loop).rank) for loop in loops)
+        return cls(access.layout, sum(strides, ()))
+
+    def at(self, positions: Sequence[Position], start: Vector) -> tuple[Vector, Vector]:
+        """Its value at the first lane, and its step from one element to the next."""
+        strides = list(self.strides)
+        run = positions[0].walk.rank - 1 if positions[0].walk.lanes > 1 else -1
+        if any(position.walk.lanes > 1 for position in positions) and self.layout is not Layout.STRIDED:
+            strides[run] = start.like(int(self.layout in (Layout.ADJACENT, Layout.ALIGNED)))
+        coordinates = [each for position in positions for each in position.coordinates]
+        return dot(coordinates, strides, start), strides[run]
+
+
+@dataclass(frozen=True, eq=False)
+class Bound:
+    """A shifted position that can leave its dimension; see `tiling.encode`."""
+
+    position: Linear
+    start: Vector
+    limit: Vector
+    low: Vector
+    room: Vector
+
+
+def _spread(along: Position, start: Vector, step: Vector) -> Vector:
+    count = along.walk.lanes
+    return start.broadcast(count) + along.spread() * step.broadcast(count)
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """Lanes that are masked, or outside the tensor, read as 0 and store nothing."""
+
+    access: Access
+    address: Vector
+    offsets: Linear
     gathered: tuple[Gathered, ...]
+    bounds: tuple[Bound, ...]
+    number: Lanes | None
 
     @classmethod
     def of(cls, arguments: Arguments, name: str, access: Access) -> "View":
-        key = arguments.key
-        address = arguments.wide_word(f"{name}.offset")
-        if access.cell is not None:
+        address, number = arguments.wide_word(f"{name}.offset"), None
+        if access.cell is not None and access.layout is Layout.NUMBER:
+            number = arguments.number(access.cell, access.dtype)
+        elif access.cell is not None:
             address += arguments.cell(access.cell)
-        loops = filter(None, (OUTER, access.loop))
-        strides = (arguments.words(f"{name}.{loop}", key.walk(loop).rank) for loop in loops)
         gathered = tuple(
             Gathered(
                 arguments.wide_word(f"{name}.#{at}.end"),
@@ -75,68 +124,100 @@ class View:
             )
             for at, rank in enumerate(access.gathered)
         )
-        return cls(access, address, sum(strides, ()), gathered)
+        bounds = tuple(
+            Bound(
+                Linear.of(arguments, bound, arguments.key.access(bound)),
+                *(arguments.word(f"{bound}.{word}") for word in ("offset", "limit", "low", "room")),
+            )
+            for bound in bound_names(name, access.bounds)
+        )
+        return cls(access, address, Linear.of(arguments, name, access), gathered, bounds, number)
 
-    def load(self, *subscripts: Subscript) -> Lanes:
-        """Lanes that are masked, or at a computed position outside its dimension, read as 0."""
-        place = self._place(subscripts, storing=False)
-        if self.access.cell is None:
-            return _positions(place)
-        memory = cuda_memory if setting().cuda else cpu_memory
-        return from_memory([part.value for part in memory.load(place)], self.access.dtype)
+    def load(self, rows: Any, *subscripts: Any, fill: Lanes | None = None) -> Any:
+        rows = first(rows) if self.access.shared else rows
+        return each(lambda *at: self._load(at, fill), rows, *subscripts)
 
     def store(self, value: Lanes, *subscripts: Subscript) -> None:
-        """Skips those same lanes."""
-        place = self._place(subscripts, storing=True)
+        place = self.place(subscripts, storing=True)
         parts = to_memory(broadcast(value, place.position.walk.lanes), self.access.dtype)
         memory = cuda_memory if setting().cuda else cpu_memory
         memory.store(place, [Vector(part) for part in parts])
 
-    def _place(self, subscripts: Sequence[Subscript], *, storing: bool) -> Place:
-        row, *others = (each for each in subscripts if isinstance(each, Position))
+    def _load(self, subscripts: Sequence[Subscript], fill: Lanes | None) -> Lanes:
+        if self.number is not None and not (self.gathered or self.bounds):
+            return self.number
+        place = self.place(subscripts, storing=False)
+        if self.number is not None:
+            return _filled(self.number, place, constant(False) if fill is None else fill)
+        if self.access.cell is None:
+            start = place.offset + self.address.to(place.offset.element)
+            repeated = place.layout is Layout.REPEATED
+            positions = start if repeated else _spread(place.position, start, place.stride)
+            return from_vectors(DType.i64, [positions.to(I64)])
+        memory = cuda_memory if setting().cuda else cpu_memory
+        value = from_memory([part.value for part in memory.load(place)], self.access.dtype)
+        return value if fill is None or not (self.gathered or self.bounds) else _filled(value, place, fill)
+
+    def place(self, subscripts: Sequence[Subscript], *, storing: bool) -> Place:
+        positions = [at for at in subscripts if isinstance(at, Position)]
+        row, inner = positions[0], positions[1] if len(positions) > 1 else None
         assert isinstance(row, Row)
-        inner = others[0] if others else None
         guard = row.stores if storing and inner is None else None
 
         offset, scattered = row.first.like(0), None
-        computed = (each for each in subscripts if isinstance(each, Lanes))
+        computed = (at for at in subscripts if isinstance(at, Lanes))
         for dimension, position in zip(self.gathered, computed, strict=True):
             distance, inside = dimension.find(position)
             if position.count == 1:
-                offset, guard = offset + distance, both(guard, inside)
-            elif scattered is None:
-                scattered = distance, inside
+                offset, guard = offset + distance, guard if self.access.inside else both(guard, inside)
+                continue
+            inside = filled(I1, inside.count, 1) if self.access.inside else inside
+            scattered = (distance, inside) if scattered is None else (scattered[0] + distance, scattered[1] & inside)
+
+        moving = []
+        for bound in self.bounds:
+            start, step = bound.position.at(positions, bound.start)
+            if bound.position.layout is Layout.REPEATED:
+                guard = both(guard, start.below(bound.limit))
             else:
-                scattered = scattered[0] + distance, scattered[1] & inside
+                moving.append((bound, start, step))
 
         along, guarded = lanes_of(row, inner, guard)
-        strides, layout = list(self.strides), self.access.layout
-        lanes_run = len(row.coordinates) - 1 if row.walk.lanes > 1 else -1
-        if along.walk.lanes > 1 and layout is not Layout.STRIDED:
-            strides[lanes_run] = offset.like(int(layout is not Layout.REPEATED))
-        offset = dot([c for each in (row, *others) for c in each.coordinates], strides, offset)
+        offset, stride = self.offsets.at(positions, offset)
         origin = pointer(self.address, memory_type(self.access.dtype))
-        parts = parts_of(self.access.dtype)
-        return Place(origin, parts, layout, along, guarded, offset, strides[lanes_run], scattered)
+        parts, layout = parts_of(self.access.dtype), self.access.layout
+        place = Place(origin, parts, layout, along, guarded, offset, stride, scattered)
+        return _with_edges(place, moving) if moving else place
 
 
-def _positions(place: Place) -> Lanes:
-    """A view of positions has its offsets for elements."""
-    offset = place.offset
-    if place.layout is not Layout.REPEATED:
-        spread = place.position.spread()
-        offset = offset.broadcast(spread.count) + spread * place.stride.broadcast(spread.count)
-    return from_vectors(DType.i64, [offset.to(I64)])
+def _with_edges(place: Place, bounds: Sequence[tuple[Bound, Vector, Vector]]) -> Place:
+    along = place.position
+
+    def inside() -> Vector:
+        limits = ((_spread(along, start, step), bound.limit) for bound, start, step in bounds)
+        return reduce(and_, (at.below(limit.broadcast(at.count)) for at, limit in limits))
+
+    # CUDA masks lane by lane anyway, and so must a view whose own address stays put.
+    if setting().cuda or place.scattered is not None or place.layout is Layout.REPEATED:
+        still = place.offset.like(0).broadcast(along.walk.lanes)
+        offsets, valid = place.scattered or (still, None)
+        return replace(place, scattered=(offsets, inside() if valid is None else valid & inside()))
+    interior = reduce(and_, ((start + bound.low).below(bound.room) for bound, start, _ in bounds))
+    return replace(place, edges=Edges(interior, inside))
 
 
-@dataclass(frozen=True, eq=False)
-class Constant:
-    """An input that is one number, wherever it is read."""
+def _filled(value: Lanes, place: Place, fill: Lanes) -> Lanes:
+    """With `fill` in the lanes that the place masks."""
+    count = place.position.walk.lanes
 
-    value: Lanes
+    def masked() -> Sequence[Vector]:
+        live = from_vectors(DType.bool, [place.live()])
+        return apply("where", live, value, fill).vectors
 
-    def load(self, *subscripts: Subscript) -> Lanes:
-        return self.value
+    dtype = promote(setting().work, value.dtype, fill.dtype)
+    if setting().cuda or place.scattered is not None or count == 1:
+        return from_vectors(dtype, masked())
+    return from_vectors(dtype, either(place.whole(), lambda: broadcast(widen(value, dtype), count).vectors, masked))
 
 
 @dataclass(frozen=True, eq=False)
@@ -145,7 +226,7 @@ class Absent:
 
     dtype: DType
 
-    def load(self, *subscripts: Subscript) -> Lanes:
+    def load(self, *subscripts: object) -> Lanes:
         return widen(constant(False), promote(setting().work, self.dtype))
 
     def store(self, value: Lanes, *subscripts: Subscript) -> None:

@@ -1,10 +1,13 @@
 """Vector lengths, tiles, parts and blocks for the CPU."""
 
 from dataclasses import replace
+from math import gcd
 
+from opgen.core.dtypes import promote
 from opgen.runtime.tiling.device import Cpu
-from opgen.runtime.tiling.key import FLUSH_STEPS, OUTER, Form, Walk
-from opgen.runtime.tiling.problem import Plan, Problem, crossing_run
+from opgen.runtime.tiling.forms import Vectors, crossing_run
+from opgen.runtime.tiling.key import OUTER, Form, Panel, Walk, flush_steps
+from opgen.runtime.tiling.problem import Plan, Problem
 from opgen.runtime.tiling.runs import ceil_div, elements, round_up
 
 TILE = 4096
@@ -17,26 +20,30 @@ PART = 32_768
 """The fewest elements in one part of a split reduction."""
 MOST_UNITS = 64
 """Reductions are split until there are this many units, whatever the number of cores."""
-KEPT_BYTES = 256 * 1024
+KEPT_BYTES = 256 << 10
 """Room on the stack for kept values."""
+PANEL_BYTES = 4 << 20
+TILE_ROWS = 256
+"""In the blocked form: enough that packing a panel costs little beside using it."""
 
 
-def register_lanes(problem: Problem, cpu: Cpu) -> int:
-    return max(cpu.vector_bytes // max(problem.value_bytes, 2), 2)
+def vectors(problem: Problem, cpu: Cpu) -> Vectors:
+    return Vectors(_register_lanes(problem, cpu), least_rows=4)
 
 
 def plan(form: Form, problem: Problem, cpu: Cpu) -> Plan:
-    vectored = problem.inner if form is Form.ROWS else [OUTER]
     walks = {loop: Walk(len(runs)) for loop, runs in problem.runs.items()}
-    for loop in vectored:
+    if form is Form.BLOCKED:
+        return _blocked(problem, cpu, walks)
+    for loop in problem.inner if form is Form.ROWS else [OUTER]:
         lanes = _lanes(problem, loop, cpu)
+        if form is Form.ROWS and problem.nest.scans:
+            lanes = min(lanes, _register_lanes(problem, cpu))
         walks[loop] = replace(walks[loop], lanes=lanes, width=lanes)
 
     outer_lanes = walks[OUTER].lanes
     crossing = form is Form.POINTWISE and crossing_run(problem) is not None
-    tile = round_up(
-        CROSSING_TILE if crossing else TILE // max(problem.longest, 1) or 1, outer_lanes
-    )
+    tile = CROSSING_TILE if crossing else ceil_div(TILE, max(problem.longest, 1))
     parts = _parts(problem, outer_lanes)
 
     for loop in problem.inner:
@@ -44,9 +51,9 @@ def plan(form: Form, problem: Problem, cpu: Cpu) -> Plan:
         steps = elements(runs[:-1]) * ceil_div(runs[-1].size, walk.lanes)
         step_bytes = walk.lanes * outer_lanes * sum(dtype.itemsize for dtype in problem.kept)
         room = KEPT_BYTES // step_bytes if step_bytes and parts == 1 else 0
-        long = bool(problem.nest.running) and steps > FLUSH_STEPS * parts
+        long = bool(problem.running) and steps > flush_steps(form) * parts
         walks[loop] = replace(walk, long=long, room=room if steps <= room else 0)
-    return Plan(walks, tile, parts)
+    return Plan(walks, round_up(tile, outer_lanes), parts=parts, phased=parts > 1)
 
 
 def blocks(problem: Problem, units: int, cpu: Cpu) -> int:
@@ -55,21 +62,48 @@ def blocks(problem: Problem, units: int, cpu: Cpu) -> int:
     return max(1, min(cpu.cores, units, work // BLOCK_COST))
 
 
-def _lanes(problem: Problem, loop: str, cpu: Cpu) -> int:
+def _register_lanes(problem: Problem, cpu: Cpu) -> int:
+    return max(cpu.vector_bytes // max(problem.value_bytes, 2), 2)
+
+
+def _lanes(problem: Problem, loop: str, cpu: Cpu, packed: frozenset[str] = frozenset()) -> int:
     """One register, or several as a form of unrolling if the run is long enough to fill them."""
-    narrow = register_lanes(problem, cpu)
-    size = problem.runs[loop][-1].size
-    gathers = any(placed.gathered for placed in problem.views.values())
-    if gathers or any(stride != 1 for _, stride in problem.moving(loop)):
+    narrow, run = _register_lanes(problem, cpu), problem.runs[loop][-1]
+    views = ((problem.views[name], s) for name, s in run.strides.items() if name not in packed)
+    if any(p.in_memory and s != 1 and (s or p.gathered) for p, s in views):
         return min(narrow, 16)
     wide = min(narrow * (4 if cpu.vector_bytes == 64 else 2), 64)
-    return wide if round_up(size, wide) <= 1.3 * round_up(size, narrow) else narrow
+    while round_up(run.size, wide) > 1.3 * round_up(run.size, narrow):
+        wide = wide // 2 if packed else narrow
+    return wide
 
 
 def _parts(problem: Problem, outer_lanes: int) -> int:
-    if problem.nest.ordered or not problem.inner:
+    if problem.nest.scans or problem.nest.scatters or not problem.inner:
         return 1
     outer = problem.runs[OUTER]
     steps = elements(outer[:-1]) * ceil_div(outer[-1].size, outer_lanes)
     most = problem.longest * min(outer_lanes, outer[-1].size) // PART
     return max(1, min(most, MOST_UNITS // steps)) if most > 2 else 1
+
+
+def _blocked(problem: Problem, cpu: Cpu, walks: dict[str, Walk]) -> Plan:
+    """The accumulators fill three quarters of the registers."""
+    *others, rows, run = problem.runs[OUTER]
+    reused = [placed for placed in problem.reused(-1, -2) if placed.can_pack]
+    step_bytes = 64 * sum(promote(problem.work, placed.dtype).itemsize for placed in reused)
+    packed = reused if problem.longest * step_bytes <= PANEL_BYTES else []
+    panels = {placed.view.name: Panel.LANES for placed in packed}
+
+    lanes = _lanes(problem, OUTER, cpu, frozenset(panels))
+    registers = max(lanes // _register_lanes(problem, cpu), 1) * len(problem.running)
+    copies = min(max((24 if cpu.vector_bytes == 64 else 12) // max(registers, 1), 2), 8)
+    walks[OUTER] = replace(walks[OUTER], lanes=lanes, width=lanes, copies=copies)
+    for loop in problem.inner:
+        walks[loop] = replace(walks[loop], long=elements(problem.runs[loop]) > flush_steps(Form.BLOCKED))
+
+    columns = elements(others) * ceil_div(run.size, lanes)
+    tiles = ceil_div(rows.size, TILE_ROWS)
+    if columns * tiles < 8 * cpu.cores:  # With so few units, an uneven deal would show.
+        tiles = round_up(tiles, cpu.cores // gcd(columns, cpu.cores))
+    return Plan(walks, lanes, depth=round_up(ceil_div(rows.size, tiles), copies), panels=panels)

@@ -1,13 +1,15 @@
 """Turns a plan into launches: the key that a kernel is compiled for, and the words it reads."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from math import prod
 
 from opgen.core.dtypes import DType, promote
 from opgen.runtime.tiling import cpu, cuda
 from opgen.runtime.tiling.device import Cpu, Device
+from opgen.runtime.tiling.forms import crossing_run
 from opgen.runtime.tiling.key import (
-    FLUSH_STEPS,
     OUTER,
     PARTS,
     Access,
@@ -16,13 +18,14 @@ from opgen.runtime.tiling.key import (
     Key,
     Layout,
     Scalar,
-    State,
     Walk,
+    flush_steps,
 )
-from opgen.runtime.tiling.problem import Placed, Plan, Problem, crossing_run
+from opgen.runtime.tiling.problem import Placed, Plan, Problem, bound_names
 from opgen.runtime.tiling.record import Cut, Launch
 from opgen.runtime.tiling.runs import (
     Run,
+    Runs,
     ceil_div,
     deal,
     elements,
@@ -40,12 +43,21 @@ NARROW_LIMIT = 1 << 30
 class Workspace:
     cell: int
     size: int = 0
+    _used: int = 0
 
     def reserve(self, count: int, dtype: DType) -> int:
         """The offset in bytes of room for this many elements."""
-        offset = self.size
-        self.size += round_up(count * dtype.itemsize, CACHE_LINE)
+        offset = self._used
+        self._used += round_up(count * dtype.itemsize, CACHE_LINE)
+        self.size = max(self.size, self._used)
         return offset
+
+    @contextmanager
+    def scratch(self) -> Iterator[None]:
+        """What is reserved inside is for one kernel alone, and the next may use it again."""
+        used = self._used
+        yield
+        self._used = used
 
 
 class Encoder:
@@ -63,35 +75,41 @@ class Encoder:
         self._form, self._problem, self._plan, self._device = form, problem, plan, device
         self._workspace, self._entries = workspace, entries
         self._words: dict[str, int] = {}
+        self._count = 0
+        """The greatest number of steps or units."""
         self._reach = 0
-        """The greatest count, or distance from a view's first element, that the kernel computes."""
+        """The greatest size, position or offset."""
 
     def launches(self) -> list[Launch]:
-        problem, plan = self._problem, self._plan
+        nest, plan = self._problem.nest, self._plan
         cuts = {loop: self._loop(loop, walk) for loop, walk in plan.walks.items()}
-        for placed in problem.views.values():
+        for placed in self._problem.views.values():
             self._view(placed)
-        if plan.parts == 1:
+        if not plan.phased:
             return [self._launch(cuts, 1, None, last=True)]
 
-        self._partial_results()
+        last = nest.phases - 1
+        if not nest.scatters:
+            self._partial_results()
+            last = max([last, *(running.phase + 1 for running in nest.running)])
         # A phase after the last sweep only combines the parts, so it is not split itself.
-        sweeps = problem.nest.phases
-        last = max([sweeps - 1, *(running.phase + 1 for running in problem.nest.running)])
         return [
-            self._launch(cuts, plan.parts if phase < sweeps else 1, phase, last=phase == last)
+            self._launch(cuts, plan.parts if phase < nest.phases else 1, phase, last=phase == last)
             for phase in range(last + 1)
         ]
 
     def _launch(self, cuts: dict[str, Cut], parts: int, phase: int | None, *, last: bool) -> Launch:
         problem, plan, device, outer = self._problem, self._plan, self._device, cuts[OUTER]
-        total = prod(outer.shape[:-1]) * outer.tiles * parts
+        total = prod(_tile_counts(outer)) * parts
+        small = max(self._count, total) < NARROW_LIMIT
         if isinstance(device, Cpu):
             blocks = cpu.blocks(problem, total, device) if parts == plan.parts else 1
             wide = True
+            self._panels(blocks)
         else:
             blocks = cuda.blocks(plan, total)
-            wide = device.wide_indices or max(self._reach, total) >= NARROW_LIMIT
+            wide = device.wide_indices or not small or self._reach >= NARROW_LIMIT
+            small = not wide
         per_block, extra = deal(total, blocks)
         self._words |= {"per_block": per_block, "extra": extra}
         if phase is not None:
@@ -104,27 +122,27 @@ class Encoder:
             entries=tuple(self._entries.items()),
             digits=self._digits(split=phase is not None),
             cells=self._workspace.cell + 2 + scalars,
-            fault=self._workspace.cell + 1,
+            workspace=self._workspace.cell,
             threads=plan.threads,
             index_bits=64 if wide else 32,
             phase=phase,
+            small=small,
             last=last,
             words=tuple(self._words),
         )
-        inner = tuple(cuts[loop] for loop in problem.inner)
-        words = tuple(self._words.values())
         return Launch(
-            problem.nest.kernel,
-            key,
-            blocks,
-            plan.threads,
-            total,
-            per_block,
-            extra,
-            outer,
-            inner,
-            parts,
-            words,
+            kernel=problem.nest.kernel,
+            key=key,
+            blocks=blocks,
+            threads=plan.threads,
+            total=total,
+            per_block=per_block,
+            extra=extra,
+            outer=outer,
+            inner=tuple(cuts[loop] for loop in problem.inner),
+            parts=parts,
+            # A shift by a huge attribute wraps, as the language's integers do.
+            words=tuple((word + 2**63) % 2**64 - 2**63 for word in self._words.values()),
         )
 
     def _digits(self, *, split: bool) -> tuple[str, ...]:
@@ -144,104 +162,138 @@ class Encoder:
         self._words |= {name: value, f"{name}.multiplier": multiplier, f"{name}.shift": shift}
 
     def _loop(self, loop: str, walk: Walk) -> Cut:
-        runs = self._problem.runs[loop]
-        tile = self._plan.tile if loop == OUTER else walk.span
-        cut = self._steps(loop, walk, runs, tile, 1 if loop == OUTER else self._plan.parts)
-        if walk.shifted:
-            lead = (self._plan.lead or {})[loop]
-            for each in dict.fromkeys((OUTER, loop)):
-                for at, run in enumerate(self._problem.runs[each]):
-                    self._words[f"{loop}.skew.{each}.{at}"] = run.strides[lead] % walk.width
+        problem, plan = self._problem, self._plan
+        runs = problem.runs[loop]
+        if loop == OUTER:
+            cut = replace(_cut(problem.nest.outer, runs, walk, plan.tile), depth=plan.depth)
+        else:
+            dims = next(each.dims for each in problem.nest.loops if each.name == loop)
+            cut = _cut(dims, runs, walk, walk.span)
+        self._steps(loop, walk, cut, 1 if loop == OUTER else plan.parts)
+        if walk.copies > 1:
+            self._words |= {"rows": runs[-2].size, "depth": plan.depth}
+        for each in dict.fromkeys((OUTER, loop)) if walk.shifted else ():
+            for at, run in enumerate(problem.runs[each]):
+                self._words[f"{loop}.skew.{each}.{at}"] = run.strides[plan.lead[loop]] % walk.width
         return cut
 
-    def _steps(self, loop: str, walk: Walk, runs: tuple[Run, ...], tile: int, parts: int) -> Cut:
-        """The last run is counted in tiles, so the last digit of a step's number is its tile."""
-        size = runs[-1].size
-        tiles = ceil_div(size + (walk.width - 1) * walk.shifted, tile)
-        for at, digit in enumerate((*(run.size for run in runs[:-1]), tiles)):
+    def _steps(self, loop: str, walk: Walk, cut: Cut, parts: int) -> None:
+        counts = _tile_counts(cut)
+        for at, digit in enumerate(counts):
             self._divisor(f"{loop}.{at}", digit)
-        steps = elements(runs[:-1]) * tiles
-        per_part, extra = deal(steps, parts)
-        self._words |= {f"{loop}.end": size, f"{loop}.tile": tile}
+        per_part, extra = deal(prod(counts), parts)
+        self._words |= {f"{loop}.end": cut.shape[-1], f"{loop}.tile": cut.tile}
         self._words |= {f"{loop}.per_part": per_part, f"{loop}.extra": extra}
         self._entries[loop] = walk
-        self._reach = max(self._reach, size, steps)
-
-        dims = {each.name: each.dims for each in self._problem.nest.loops}
-        strides = {name: tuple(run.strides[name] for run in runs) for name in runs[0].strides}
-        shape = tuple(run.size for run in runs)
-        dims[OUTER] = self._problem.nest.outer
-        return Cut(dims.get(loop, ()), shape, strides, walk.span, tile, tiles, size % tile)
+        self._count, self._reach = max(self._count, prod(counts)), max(self._reach, *cut.shape)
 
     def _view(self, placed: Placed) -> None:
-        name, loop = placed.view.name, placed.view.loop
-        groups = {each: self._problem.runs[each] for each in (OUTER, loop) if each}
-        groups |= {f"#{at}": runs for at, runs in enumerate(placed.gathered)}
+        name, loop, runs = placed.view.name, placed.view.loop, self._problem.runs
+        groups = {each: runs[each] for each in (OUTER, loop) if each}
+        groups |= {f"#{at}": each for at, each in enumerate(placed.gathered)}
         self._address(name, placed.offset, groups)
-        for at, runs in enumerate(placed.gathered):
-            self._words[f"{name}.#{at}.end"] = elements(runs)
-            for run, each in enumerate(runs):
+        for at, gathered in enumerate(placed.gathered):
+            self._words[f"{name}.#{at}.end"] = elements(gathered)
+            for run, each in enumerate(gathered):
                 self._words[f"{name}.#{at}.size.{run}"] = max(each.size, 1)
-        ranks = tuple(map(len, placed.gathered))
-        layout = self._layout(placed, groups)
-        self._entries[name] = Access(placed.dtype, layout, placed.cell, loop, ranks)
+        if placed.cell is None:
+            self._reach += abs(placed.offset)
+        if placed.limit is not None:
+            self._bound(placed, placed.limit)
 
-    def _address(self, name: str, offset: int, groups: dict[str, tuple[Run, ...]]) -> None:
+        blocked = self._form is Form.BLOCKED
+        names = (name, *bound_names(name, placed.bounds))
+        self._entries[name] = Access(
+            placed.dtype,
+            self._layout(placed, groups),
+            placed.cell,
+            loop,
+            gathered=tuple(map(len, placed.gathered)),
+            inside=placed.view.inside,
+            bounds=placed.bounds,
+            shared=blocked and not any(runs[OUTER][-2].strides[each] for each in names),
+            panel=self._plan.panels.get(name),
+        )
+
+    def _bound(self, placed: Placed, limit: int) -> None:
+        """All of a vector's lanes are inside if its first, plus `low`, is from 0 to below `room`."""
+        name, loop = placed.view.name, self._vector_loop(placed)
+        step = self._problem.runs[loop][-1].strides[name] if loop else 0
+        span = step * (self._plan.walks[loop].lanes - 1) if loop else 0
+        self._words |= {f"{name}.limit": limit, f"{name}.low": min(span, 0)}
+        self._words[f"{name}.room"] = max(limit - abs(span), 0)
+        self._reach = max(self._reach, limit)
+
+    def _address(self, name: str, offset: int, groups: dict[str, Runs]) -> None:
         self._words[f"{name}.offset"] = offset
         for group, runs in groups.items():
-            self._words |= {
-                f"{name}.{group}.{at}": run.strides[name] for at, run in enumerate(runs)
-            }
+            self._words |= {f"{name}.{group}.{at}": run.strides[name] for at, run in enumerate(runs)}
         reach = sum(abs(run.strides[name]) * run.size for runs in groups.values() for run in runs)
-        self._reach = max(self._reach, reach, *map(elements, groups.values()))
+        self._reach = max(self._reach, reach)
 
-    def _layout(self, placed: Placed, groups: dict[str, tuple[Run, ...]]) -> Layout:
-        name = placed.view.name
+    def _vector_loop(self, placed: Placed) -> str | None:
+        """The loop along which the view's lanes lie, if it has several."""
         loop = placed.view.loop if self._form is Form.ROWS else OUTER
-        if loop is None or self._plan.walks[loop].lanes == 1:
+        return loop if loop and self._plan.walks[loop].lanes > 1 else None
+
+    def _layout(self, placed: Placed, groups: dict[str, Runs]) -> Layout:
+        name, loop = placed.view.name, self._vector_loop(placed)
+        if placed.number:
+            return Layout.NUMBER
+        if loop is None:
             return Layout.REPEATED
         along, walk = groups[loop][-1], self._plan.walks[loop]
         if along.strides[name] != 1:
             return Layout.STRIDED if along.strides[name] else Layout.REPEATED
-        if isinstance(self._device, Cpu) or not (placed.aligned and placed.in_memory):
+        if isinstance(self._device, Cpu) or not placed.aligned:
             return Layout.ADJACENT
-        lead = (self._plan.lead or {}).get(loop, "")
-        others = (
-            run for runs in groups.values() for run in runs if run is not along and run.size > 1
-        )
-        in_step = all(
-            (run.strides[name] - run.strides.get(lead, 0)) % walk.width == 0 for run in others
-        )
-        return Layout.ALIGNED if in_step else Layout.ADJACENT
+        lead = self._plan.lead.get(loop, "")
+        others = (run for runs in groups.values() for run in runs if run is not along and run.size > 1)
+        skews = ((run.strides[name] - run.strides.get(lead, 0)) % walk.width for run in others)
+        return Layout.ADJACENT if any(skews) else Layout.ALIGNED
+
+    def _panels(self, blocks: int) -> None:
+        """Each block of the CPU packs its own, at a cache line of the workspace."""
+        problem = self._problem
+        for name in self._plan.panels:
+            placed = problem.views[name]
+            steps = elements(problem.runs[str(placed.view.loop)])
+            lane_bytes = promote(problem.work, placed.dtype).itemsize
+            size = round_up(steps * self._plan.walks[OUTER].lanes * lane_bytes, 2 * CACHE_LINE)
+            offset = self._workspace.reserve(blocks * size + CACHE_LINE, DType.u8)
+            self._words |= {f"{name}.panel": offset, f"{name}.panel.size": size}
 
     def _partial_results(self) -> None:
         """Gives each reduction a view of the workspace, with an element for each row and part."""
         problem, parts = self._problem, self._plan.parts
         threads = self._plan.walks[problem.inner[0]].threads
-        walk = Walk(1, threads=threads, long=parts > FLUSH_STEPS * threads)
-        self._steps(PARTS, walk, (Run(parts, {}),), walk.span, 1)
+        walk = Walk(1, threads=threads, long=parts > flush_steps(self._form) * threads)
+        self._steps(PARTS, walk, _cut((), (Run(parts, {}),), walk, walk.span), 1)
 
         sizes = [run.size for run in problem.runs[OUTER]]
         if self._form is Form.ROWS:
             *strides, part_stride = row_major([*sizes, parts])
         else:
             part_stride, *strides = row_major([parts, *sizes])
-        lanes = self._plan.walks[OUTER].lanes
-        access = Access(
-            DType.i64,
-            Layout.ADJACENT if lanes > 1 else Layout.REPEATED,
-            self._workspace.cell,
-            PARTS,
-        )
-        for running in problem.nest.running:
-            state = self._entries[running.name]
-            assert isinstance(state, State)
-            dtypes = (promote(problem.work, state.dtype), DType.i64)[: 1 + running.indexed]
-            for component, dtype in enumerate(dtypes):
-                name = f"{running.name}.{component}"
+        layout = Layout.ADJACENT if self._plan.walks[OUTER].lanes > 1 else Layout.REPEATED
+        for running, folded in zip(problem.nest.running, problem.running, strict=True):
+            dtypes = (promote(problem.work, folded), DType.i64)[: 1 + running.indexed]
+            for member, dtype in enumerate(dtypes):
+                name = f"{running.name}.{member}"
                 outer = tuple(Run(n, {name: s}) for n, s in zip(sizes, strides, strict=True))
                 offset = self._workspace.reserve(prod(sizes) * parts, dtype)
-                self._address(
-                    name, offset, {OUTER: outer, PARTS: (Run(parts, {name: part_stride}),)}
-                )
-                self._entries[name] = replace(access, dtype=dtype)
+                self._address(name, offset, {OUTER: outer, PARTS: (Run(parts, {name: part_stride}),)})
+                self._entries[name] = Access(dtype, layout, self._workspace.cell, PARTS)
+
+
+def _cut(dims: tuple[str, ...], runs: Runs, walk: Walk, tile: int) -> Cut:
+    strides = {name: tuple(run.strides[name] for run in runs) for name in runs[0].strides}
+    size = runs[-1].size
+    tiles = ceil_div(size + (walk.width - 1) * walk.shifted, tile)
+    return Cut(dims, tuple(run.size for run in runs), strides, walk.span, tile, tiles, size % tile)
+
+
+def _tile_counts(cut: Cut) -> list[int]:
+    """How many tiles lie along each run: the digits of a step's or a unit's number."""
+    *slower, _ = cut.shape
+    return [*slower[:-1], *(ceil_div(size, cut.depth) for size in slower[-1:]), cut.tiles]

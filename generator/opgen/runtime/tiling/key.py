@@ -10,9 +10,6 @@ OUTER = "#outer"
 PARTS = "#parts"
 """The names of the outer loop, and of the loop over a split reduction's partial results."""
 
-FLUSH_STEPS = 16
-"""A long sum adds this many values plainly, and then moves them to a compensated total."""
-
 
 class Form(StrEnum):
     """Which loop the vectors lie along."""
@@ -23,6 +20,22 @@ class Form(StrEnum):
     """The outer loop: each lane has reductions of its own."""
     ROWS = "rows"
     """The inner loops: a reduction ends by folding its lanes together."""
+    BLOCKED = "blocked"
+    """As columns, for several rows at once, which share what they read: a contraction."""
+
+
+def flush_steps(form: Form) -> int:
+    """A long sum adds this many values plainly, and then moves them to a compensated total."""
+    return 256 if form is Form.BLOCKED else 16
+
+
+class Panel(StrEnum):
+    """A copy of what a tile of the blocked form reads many times: packed, converted and close by."""
+
+    LANES = "lanes"
+    """Of a view that all the rows share."""
+    ROWS = "rows"
+    """Of a view that all the lanes share."""
 
 
 class Layout(StrEnum):
@@ -62,6 +75,10 @@ class Walk:
     """A sweep has enough steps that sums need compensating."""
     room: int = 0
     """How many steps' worth of each kept value there is room for; with 0 they are recomputed."""
+    copies: int = 1
+    """In the blocked form, the rows that a thread takes at once from the run before the last."""
+    stacked: int = 1
+    """And how many threads lie along that run."""
 
     @property
     def span(self) -> int:
@@ -79,6 +96,13 @@ class Access:
     loop: str | None = None
     gathered: tuple[int, ...] = ()
     """The number of runs in each dimension that takes a computed position."""
+    inside: bool = False
+    """Whether those positions need no check."""
+    bounds: int = 0
+    """How many views of positions it has, for shifts that can leave their dimensions."""
+    shared: bool = False
+    """In the blocked form, whether all the rows read the same elements."""
+    panel: Panel | None = None
 
 
 @dataclass(frozen=True)
@@ -88,6 +112,7 @@ class State:
     dtype: DType
     loop: str
     phase: int
+    scans: bool = False
 
 
 @dataclass(frozen=True)
@@ -116,13 +141,15 @@ class Key:
     digits: tuple[str, ...]
     """The words that a unit's number is divided by, fastest first, to find its place."""
     cells: int
-    fault: int
-    """The cell with the fault word's address."""
+    workspace: int
+    """The cell with the workspace's address. The fault word's is in the next."""
     threads: int
     """Per block."""
     index_bits: int
     phase: int | None = None
     """In a split kernel, which is launched once for each phase, the sweeps that run."""
+    small: bool = True
+    """Whether all counts are below 2**30, so that a division can be a multiplication."""
     last: bool = True
     """Whether this launch makes the stores that are outside every sweep."""
     words: tuple[str, ...] = field(default=(), repr=False)
@@ -131,6 +158,17 @@ class Key:
     @cached_property
     def named(self) -> dict[str, Entry]:
         return dict(self.entries)
+
+    @cached_property
+    def sharing(self) -> int:
+        """How many threads share the inner loops of one row."""
+        inner = (e.threads for name, e in self.entries if isinstance(e, Walk) and name != OUTER)
+        return max(inner, default=1)
+
+    def access(self, view: str) -> Access:
+        entry = self.named[view]
+        assert isinstance(entry, Access)
+        return entry
 
     def walk(self, loop: str) -> Walk:
         entry = self.named[loop]

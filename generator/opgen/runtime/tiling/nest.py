@@ -17,6 +17,16 @@ class Loop:
 
 
 @dataclass(frozen=True)
+class Shift:
+    """One term of a position in `dim`: `amount`, times the index along `per` if that is given."""
+
+    dim: str
+    amount: int | str
+    """A number, or the name under which the op's `derive` function locates it."""
+    per: str | None = None
+
+
+@dataclass(frozen=True)
 class View:
     """A tensor as the outer loop, at most one inner loop, and any computed positions address it."""
 
@@ -25,6 +35,12 @@ class View:
     loop: str | None = None
     gathered: tuple[str, ...] = ()
     """The dimensions that the kernel gives positions for."""
+    shifts: tuple[Shift, ...] = ()
+    """The positions in other dimensions, which follow from the loops' own."""
+    inside: bool = False
+    """Whether the positions that the kernel gives are proved to be in bounds."""
+    padded: bool = False
+    """Whether the kernel gives a value, other than 0, for what is outside the tensor."""
 
 
 class Reads(View):
@@ -88,8 +104,10 @@ class Nest:
     """Those that it fills."""
     dtypes: Mapping[str, Term] = field(default_factory=dict)
     """Those that it casts to."""
-    ordered: bool = False
-    """Whether its sweeps must go one element at a time, in row-major order."""
+    scans: bool = False
+    """Whether its sweep must go in row-major order."""
+    scatters: bool = False
+    """Whether its first sweep clears a temporary, and its second folds values into that."""
     sources: tuple[str, ...] | None = None
     """If given, it skips the axes of `...` along which all of these inputs are repeated."""
     serves: tuple[str, ...] | None = None

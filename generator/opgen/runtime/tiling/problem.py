@@ -1,36 +1,39 @@
-"""A loop nest with one call's sizes and strides, and the choice of where its vectors lie."""
+"""A loop nest with one call's sizes and strides, and what a target decides about it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 
 from opgen.core.dtypes import DType, Kind, promote
-from opgen.runtime.tiling.key import OUTER, Form, Walk
-from opgen.runtime.tiling.nest import Counts, Nest, View, Writes
-from opgen.runtime.tiling.runs import Run, Runs, elements, round_up, with_last
-
-_STRIDED_READ, _STRIDED_WRITE = 12, 20
-"""What an access costs lane by lane, in vector instructions."""
-_FOLD_LANES = 8
-"""What folding a vector's lanes together costs."""
-_START_RUN = 6
-"""What finding the start of a run costs."""
+from opgen.runtime.tiling.key import OUTER, Panel, Walk
+from opgen.runtime.tiling.nest import Nest, View
+from opgen.runtime.tiling.runs import Runs, elements
 
 
 @dataclass(frozen=True)
 class Placed:
-    """A view that has elements to address."""
+    """A view with its dtype and its start."""
 
     view: View
     dtype: DType
     cell: int | None
     offset: int
-    """Bytes from the cell's address."""
-    aligned: bool
-    gathered: tuple[Runs, ...]
+    """Bytes from the cell's address or, for a view of positions, the first position."""
+    aligned: bool = False
+    number: bool = False
+    gathered: tuple[Runs, ...] = ()
+    bounds: int = 0
+    """How many of its shifted positions can leave their dimensions. Each is a view of its own."""
+    limit: int | None = None
+    """For such a view, the size of that dimension."""
 
     @property
     def in_memory(self) -> bool:
-        return not isinstance(self.view, Counts)
+        return self.cell is not None and not self.number
+
+    @property
+    def can_pack(self) -> bool:
+        """Whether its values follow from the loops' positions alone."""
+        return self.in_memory and not (self.gathered or self.view.padded)
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,7 @@ class Problem:
     runs: Mapping[str, Runs]
     """Of each loop, the outer one first."""
     kept: tuple[DType, ...]
+    running: tuple[DType, ...]
 
     @property
     def inner(self) -> list[str]:
@@ -54,79 +58,42 @@ class Problem:
     @property
     def value_bytes(self) -> int:
         """The size of the widest value that a lane is likely to hold."""
-        dtypes = [placed.dtype for placed in self.views.values()] or [self.work]
-        return max((promote(self.work, d) if d.kind >= Kind.REAL else d).itemsize for d in dtypes)
+        stored = (placed.dtype for placed in self.views.values() if placed.in_memory)
+        held = [promote(self.work, each) if each.kind >= Kind.REAL else each for each in stored]
+        held += [promote(self.work, each) for each in self.running]
+        return max((each.itemsize for each in held), default=self.work.itemsize)
 
     def moving(self, loop: str) -> list[tuple[Placed, int]]:
         """The views in memory whose lanes differ along the loop's last run, with that stride."""
         found = ((self.views[name], s) for name, s in self.runs[loop][-1].strides.items())
         return [(placed, stride) for placed, stride in found if stride and placed.in_memory]
 
+    def reused(self, along: int, across: int) -> list[Placed]:
+        """The views in sweeps that move along one outer run, and are repeated along another."""
+        first, second = self.runs[OUTER][along].strides, self.runs[OUTER][across].strides
+
+        def stays(placed: Placed) -> bool:
+            name = placed.view.name
+            return not any(second[each] for each in (name, *bound_names(name, placed.bounds)))
+
+        swept = (placed for placed in self.views.values() if placed.view.loop and placed.in_memory)
+        return [placed for placed in swept if first[placed.view.name] and stays(placed)]
+
+
+def bound_names(view: str, bounds: int) -> list[str]:
+    return [f"{view}.bound.{at}" for at in range(bounds)]
+
 
 @dataclass(frozen=True)
 class Plan:
-    """What a target decides about a problem."""
-
     walks: Mapping[str, Walk]
     tile: int
+    depth: int = 1
+    """In the blocked form, how many rows a tile has."""
     parts: int = 1
+    phased: bool = False
+    """Whether each phase is a launch of its own."""
     threads: int = 1
-    lead: Mapping[str, str] | None = None
+    lead: Mapping[str, str] = field(default_factory=dict)
     """For each shifted loop, the view whose addresses its shift aligns."""
-
-
-def choose_form(problem: Problem, lanes: int) -> tuple[Form, Problem]:
-    """The cheapest form for vectors of this many lanes, with each loop's best run put last.
-
-    It depends on sizes and strides alone, so the order of a sum never follows the thread count.
-    """
-    outer = problem.runs[OUTER]
-    sizes = {None: 1} | {loop: elements(problem.runs[loop]) for loop in problem.inner}
-
-    def columns_cost(run: Run) -> float:
-        each = sum(size * _step_cost(problem, run, loop) for loop, size in sizes.items())
-        return _per_element(run, lanes, each)
-
-    chosen = _cheapest([columns_cost(run) for run in outer])
-    columns = replace(problem, runs={**problem.runs, OUTER: with_last(outer, chosen)})
-    if not problem.inner:
-        return Form.POINTWISE, columns
-    if problem.nest.ordered:
-        return Form.COLUMNS, columns
-
-    runs = dict(problem.runs)
-    rows_cost = float(_FOLD_LANES * len(problem.nest.running))
-    for loop in problem.inner:
-        costs = [_per_element(run, lanes, _step_cost(problem, run, loop)) for run in runs[loop]]
-        runs[loop] = with_last(runs[loop], _cheapest(costs))
-        rows_cost += sizes[loop] * min(costs)
-    if rows_cost < columns_cost(outer[chosen]):
-        return Form.ROWS, replace(problem, runs=runs)
-    return Form.COLUMNS, columns
-
-
-def crossing_run(problem: Problem) -> int | None:
-    """An outer run along which a view that is strided along the last one is adjacent instead."""
-    strided = [placed.view.name for placed, stride in problem.moving(OUTER) if abs(stride) > 1]
-    others = enumerate(problem.runs[OUTER][:-1])
-    return next((at for at, run in others if any(abs(run.strides[v]) == 1 for v in strided)), None)
-
-
-def _cheapest(costs: list[float]) -> int:
-    """Of equals, the last, which is the fastest in memory."""
-    return min(reversed(range(len(costs))), key=costs.__getitem__)
-
-
-def _per_element(run: Run, lanes: int, step_cost: float) -> float:
-    return (round_up(run.size, lanes) // lanes * step_cost + _START_RUN) / max(run.size, 1)
-
-
-def _step_cost(problem: Problem, run: Run, loop: str | None) -> float:
-    """What one vector along the run costs in a loop's sweeps, or outside them for None."""
-    cost = problem.nest.cost if loop or not problem.inner else 0
-    for name, stride in run.strides.items():
-        placed = problem.views[name]
-        if placed.view.loop == loop and placed.in_memory:
-            scattered = _STRIDED_WRITE if isinstance(placed.view, Writes) else _STRIDED_READ
-            cost += 1 if stride in (0, 1) else scattered
-    return cost
+    panels: Mapping[str, Panel] = field(default_factory=dict)

@@ -23,6 +23,8 @@ class Cut:
     """Tiles along the last run."""
     tail: int
     """Elements in the last of those, if it is not full; otherwise 0."""
+    depth: int = 1
+    """Elements of the run before the last in a full tile."""
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,42 @@
+"""Marks the computed values that must be stored because they are read at several positions."""
+
+from opgen.core.terms import Term
+from opgen.ir.nodes import Apply, Node, Read, Reduce, Scan, Scatter
+from opgen.ir.walk import postorder, users
+from opgen.passes.graph import Graph
+
+
+class Stored(Node):
+    """A value that is computed once, into memory."""
+
+    value: Node
+
+    @property
+    def storage(self) -> Term:
+        return self.value.storage
+
+    def _type(self) -> Term:
+        return self.value.type
+
+
+Stage = Reduce | Scan | Scatter | Stored
+"""What has loops of its own. Every other node is computed where it is used."""
+
+
+def cut_at_shared_reads(graph: Graph) -> Graph:
+    used_by = users(graph.roots)
+
+    def worth_storing(node: Node) -> bool:
+        """Copying it to each place would repeat costly work, and in a chain, exponentially."""
+        readers = set(used_by[node])
+        moved = any(isinstance(user, Read) and user.value is node for user in readers)
+        if not moved or len(readers) == 1:
+            return False
+        parts = postorder([node], lambda each: () if isinstance(each, Stage) else each.children)
+        return any(isinstance(each, Read) or is_costly_step(each) for each in parts)
+
+    return graph.rewritten(lambda old, new: Stored(new) if worth_storing(old) else new)
+
+
+def is_costly_step(node: Node) -> bool:
+    return isinstance(node, Apply) and node.primitive.costly and not node.uniform

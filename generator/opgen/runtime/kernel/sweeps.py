@@ -1,0 +1,65 @@
+"""A row's inner loops."""
+
+from dataclasses import dataclass
+
+from opgen.runtime.kernel.arguments import Arguments, Divisor
+from opgen.runtime.kernel.counting import digits, misalignment, share
+from opgen.runtime.kernel.positions import Position, Row
+from opgen.runtime.lanes.vector import Vector, select
+from opgen.runtime.tiling.key import OUTER, Walk
+
+
+@dataclass(frozen=True, eq=False)
+class Loop:
+    """An inner loop. Its steps are numbered across all of its runs."""
+
+    walk: Walk
+    phase: int | None
+    """In a split kernel, the only sweeps that this launch makes."""
+    divisors: tuple[Divisor, ...]
+    end: Vector
+    per_part: Vector
+    extra: Vector
+    skews: tuple[Vector, ...]
+
+    @classmethod
+    def of(cls, arguments: Arguments, name: str) -> "Loop":
+        key, word = arguments.key, arguments.word
+        walk = key.walk(name)
+        divisors = tuple(arguments.divisor(f"{name}.{run}") for run in range(walk.rank - 1, 0, -1))
+        skews: tuple[Vector, ...] = ()
+        if walk.shifted:
+            skews += arguments.words(f"{name}.skew.{OUTER}", key.walk(OUTER).rank)
+            skews += arguments.words(f"{name}.skew.{name}", walk.rank - 1)
+        end, per_part, extra = (word(f"{name}.{each}") for each in ("end", "per_part", "extra"))
+        return cls(walk, key.phase, divisors, end, per_part, extra, skews)
+
+    def whole(self, row: Row) -> "Sweep":
+        """For a loop that is not split."""
+        zero = self.end.like(0)
+        return Sweep(self, row, zero, zero.like(1) if self.walk.single else self.per_part)
+
+    def sweep(self, row: Row, phase: Vector) -> "Sweep":
+        if self.phase is None:
+            return self.whole(row)
+        begin, stop = share(row.part, self.per_part, self.extra)
+        runs = phase.equals(self.phase)
+        return Sweep(self, row, select(runs, begin, 0), select(runs, stop, 0))
+
+
+@dataclass(frozen=True, eq=False)
+class Sweep:
+    loop: Loop
+    row: Row
+    begin: Vector
+    stop: Vector
+
+    def bounds(self) -> tuple[Vector, Vector, int]:
+        return self.begin, self.stop, 1
+
+    def at(self, step: Vector) -> Position:
+        loop, walk = self.loop, self.loop.walk
+        *coordinates, tile = reversed(digits(step, loop.divisors))
+        shift = misalignment(walk, (*self.row.coordinates, *coordinates), loop.skews, step.like(0))
+        first = tile * walk.span + self.row.member * walk.width - shift
+        return Position(walk, (*coordinates, first), loop.end, step)

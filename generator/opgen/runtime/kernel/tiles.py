@@ -1,0 +1,128 @@
+"""The outer loop: over a block's tiles, and over a tile's rows."""
+
+from dataclasses import dataclass, replace
+
+from opgen.runtime.cuda.threads import thread
+from opgen.runtime.kernel.arguments import Arguments, Divisor
+from opgen.runtime.kernel.bundles import Bundle
+from opgen.runtime.kernel.counting import digits, misalignment, share
+from opgen.runtime.kernel.flow import both
+from opgen.runtime.kernel.panels import PackedPanel
+from opgen.runtime.kernel.positions import Row
+from opgen.runtime.lanes.context import setting
+from opgen.runtime.lanes.vector import I1, Vector, filled, select
+from opgen.runtime.tiling.key import OUTER, Access, Key
+
+
+@dataclass(frozen=True, eq=False)
+class Tile:
+    """Lies along the last run. A CUDA team covers it in one step."""
+
+    first: Row
+    size: Vector
+
+    def bounds(self) -> tuple[Vector, Vector, int]:
+        size = self.size.like(1) if setting().cuda else self.size
+        return size.like(0), size, self.first.walk.span
+
+    def at(self, step: Vector) -> Row:
+        row = self.first
+        return replace(row, coordinates=(*row.coordinates[:-1], row.first + step), step=step)
+
+
+@dataclass(frozen=True, eq=False)
+class Stack:
+    """A tile of the blocked form: one vector wide, and many rows deep."""
+
+    first: Row
+    size: Vector
+    rows: Vector
+    panels: tuple[PackedPanel, ...]
+
+    def enter(self) -> None:
+        for panel in self.panels:
+            panel.pack(self.first)
+
+    def bounds(self) -> tuple[Vector, Vector, int]:
+        size = self.size.like(1) if setting().cuda else self.size
+        return size.like(0), size, self.first.walk.copies
+
+    def at(self, step: Vector) -> Bundle:
+        """A row past the end reads as the last one does, and stores nothing."""
+        *slower, top, lane = self.first.coordinates
+
+        def row(at: Vector) -> Row:
+            exists = at < self.rows
+            coordinates = (*slower, select(exists, at, self.rows - 1), lane)
+            return replace(self.first, coordinates=coordinates, stores=exists)
+
+        return Bundle(tuple(row(top + step + copy) for copy in range(self.first.walk.copies)))
+
+
+@dataclass(frozen=True, eq=False)
+class Tiles:
+    """The units of work that this block was dealt. On CUDA, each of its teams takes one."""
+
+    key: Key
+    begin: Vector
+    stop: Vector
+    divisors: tuple[Divisor, ...]
+    end: Vector
+    tile: Vector
+    skews: tuple[Vector, ...]
+    stack: tuple[Vector, ...]
+    """In the blocked form, the rows in all and in a tile."""
+    panels: tuple[PackedPanel, ...]
+
+    @classmethod
+    def of(cls, arguments: Arguments) -> "Tiles":
+        key, word, cuda = arguments.key, arguments.word, setting().cuda
+        walk = key.walk(OUTER)
+        begin, stop = share(arguments.block(), word("per_block"), word("extra"))
+        packed = [(n, e) for n, e in key.entries if isinstance(e, Access) and e.panel and not cuda]
+        return cls(
+            key,
+            begin,
+            stop,
+            divisors=tuple(map(arguments.divisor, key.digits[:-1])),
+            end=word(f"{OUTER}.end"),
+            tile=arguments.index(walk.span) if cuda else word(f"{OUTER}.tile"),
+            skews=arguments.words(f"{OUTER}.skew.{OUTER}", (walk.rank - 1) * walk.shifted),
+            stack=(word("rows"), word("depth")) if walk.copies > 1 else (),
+            panels=tuple(PackedPanel.of(arguments, name, access) for name, access in packed),
+        )
+
+    def bounds(self) -> tuple[Vector, Vector, int]:
+        if setting().cuda:
+            return self.begin.like(0), self.begin.like(1), 1
+        return self.begin, self.stop, 1
+
+    def at(self, step: Vector) -> Tile | Stack:
+        key, walk, zero = self.key, self.key.walk(OUTER), step.like(0)
+        unit, end, beside, member = step, self.end, zero, zero
+        if setting().cuda:
+            place = thread(walk.threads, key.sharing * walk.stacked)
+            team, beside, member = (each.to(zero.element) for each in place)
+            # A team with no unit still meets its block's barriers, with every lane masked.
+            busy = self.begin + team < self.stop
+            unit, end = select(busy, self.begin + team, self.begin), select(busy, end, 0)
+
+        found = dict(zip(key.digits, digits(unit, self.divisors), strict=True))
+        *slower, tile = (found[f"{OUTER}.{run}"] for run in range(walk.rank))
+        first = tile * self.tile + beside * walk.width - misalignment(walk, slower, self.skews, zero)
+        if self.stack:
+            rows, depth = self.stack
+            top = slower[-1] * depth + member * walk.copies
+            row = Row(walk, (*slower[:-1], top, first), end, zero, zero, zero, None)
+            return Stack(row, _least(rows - top, depth), rows, self.panels)
+
+        part = found.get("part", zero)
+        stores = member.equals(0) if key.sharing > 1 else None
+        if key.phase is not None:
+            stores = both(stores, part.equals(0) if key.last else filled(I1, 1, 0))
+        row = Row(walk, (*slower, first), end, zero, part, member, stores)
+        return Tile(row, _least(end - first, self.tile))
+
+
+def _least(a: Vector, b: Vector) -> Vector:
+    return select(a < b, a, b)

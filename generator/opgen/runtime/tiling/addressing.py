@@ -1,0 +1,143 @@
+"""Works out each view's strides along each loop of a nest, and merges the loops' axes."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from math import prod
+
+from opgen.core.dtypes import DType
+from opgen.runtime.geometry import ALIGNMENT, Geometry
+from opgen.runtime.tiling.key import OUTER
+from opgen.runtime.tiling.nest import Counts, Nest, Shift, View
+from opgen.runtime.tiling.problem import Placed
+from opgen.runtime.tiling.runs import Run, Runs, merge, row_major
+
+Axes = Mapping[str, tuple[int, ...]]
+"""A number for each axis of each dimension: its size, or a stride along it."""
+Window = Mapping[str, tuple[range, ...]]
+"""The part of each axis of some dimensions that one strip covers."""
+
+
+@dataclass(frozen=True)
+class Tensor:
+    dtype: DType
+    strides: Axes | None
+    """None for a number."""
+    cell: int
+    offset: int = 0
+    aligned: bool = True
+    local: bool = False
+    """Whether it holds only the current window."""
+
+
+@dataclass(frozen=True)
+class _Linear:
+    """`constant`, plus each axis's coordinate times its stride."""
+
+    strides: Axes
+    constant: int = 0
+
+    def plus(self, other: "_Linear", times: int = 1) -> "_Linear":
+        strides = dict(self.strides)
+        for dim, added in other.strides.items():
+            own = strides.get(dim, (0,) * len(added))
+            strides[dim] = tuple(a + times * b for a, b in zip(own, added, strict=True))
+        return _Linear(strides, self.constant + times * other.constant)
+
+    def terms(self, numbers: Mapping[str, Iterable[int]]) -> Iterator[int]:
+        """Each stride times the number given for its axis."""
+        for dim in self.strides.keys() & numbers.keys():
+            yield from (s * n for s, n in zip(self.strides[dim], numbers[dim], strict=True))
+
+
+class Addressing:
+    """`axes` are the loops' sizes. They can be less than the call's: see `Window` and `sources`."""
+
+    def __init__(
+        self, geometry: Geometry, tensors: Mapping[str, Tensor], axes: Axes, window: Window
+    ) -> None:
+        self._geometry, self._tensors, self._axes = geometry, tensors, axes
+        self._starts = {dim: [each.start for each in ranges] for dim, ranges in window.items()}
+        self._placed: dict[str, Placed] = {}
+        self._strides: dict[str, Axes] = {}
+
+    def place(self, nest: Nest) -> tuple[dict[str, Placed], dict[str, Runs]]:
+        """Leaves out the views of temporaries that no kernel fills."""
+        for view in nest.views:
+            if isinstance(view, Counts):
+                self._add_positions(view, self._position([Shift(view.source, 1, view.source)]))
+            elif view.source in self._tensors:
+                self._add(view, self._tensors[view.source])
+        runs = {OUTER: _runs(nest.outer, self._axes, self._strides, reorder=True)}
+        for loop in nest.loops:
+            inside = {n: s for n, s in self._strides.items() if self._placed[n].view.loop == loop.name}
+            runs[loop.name] = _runs(loop.dims, self._axes, inside, reorder=not nest.scans)
+        return self._placed, runs
+
+    def _from_window(self, linear: _Linear) -> _Linear:
+        return _Linear(linear.strides, linear.constant + sum(linear.terms(self._starts)))
+
+    def _position(self, shifts: Iterable[Shift]) -> _Linear:
+        position = _Linear({})
+        for shift in shifts:
+            amount = self._geometry.integers[shift.amount] if isinstance(shift.amount, str) else shift.amount
+            term = _Linear({}, 1) if shift.per is None else _Linear(dense(self._geometry.axes, (shift.per,)))
+            position = position.plus(term, amount)
+        return self._from_window(position)
+
+    def _add_positions(self, view: View, position: _Linear, limit: int | None = None) -> None:
+        self._placed[view.name] = Placed(view, DType.i64, None, position.constant, limit=limit)
+        self._strides[view.name] = position.strides
+
+    def _add(self, view: View, tensor: Tensor) -> None:
+        sizes, own = self._geometry.axes, tensor.strides or {}
+        shifted = dict.fromkeys(shift.dim for shift in view.shifts)
+        address = _Linear({d: s for d, s in own.items() if d not in (*shifted, *view.gathered)})
+        if not tensor.local:
+            address = self._from_window(address)
+
+        bounds = []
+        for dim in shifted:
+            position = self._position(shift for shift in view.shifts if shift.dim == dim)
+            address = address.plus(position, own.get(dim, (0,))[0])
+            if self._can_leave(position, prod(sizes[dim])):
+                bounds.append(Counts(f"{view.name}.bound.{len(bounds)}", dim, view.loop))
+                self._add_positions(bounds[-1], position, prod(sizes[dim]))
+
+        offset = tensor.offset + address.constant * tensor.dtype.itemsize
+        self._strides[view.name] = address.strides
+        self._placed[view.name] = Placed(
+            view,
+            tensor.dtype,
+            tensor.cell,
+            offset,
+            aligned=tensor.aligned and offset % ALIGNMENT == 0 and not bounds,
+            number=tensor.strides is None,
+            gathered=tuple(_runs((d,), sizes, {view.name: own}, reorder=False) for d in view.gathered),
+            bounds=len(bounds),
+        )
+
+    def _can_leave(self, position: _Linear, size: int) -> bool:
+        """A position that stays inside its dimension throughout this call needs no mask."""
+        last = {dim: [max(n - 1, 0) for n in sizes] for dim, sizes in self._axes.items()}
+        spans = list(position.terms(last))
+        least = position.constant + sum(span for span in spans if span < 0)
+        return least < 0 or position.constant + sum(span for span in spans if span > 0) >= size
+
+
+def _runs(dims: tuple[str, ...], axes: Axes, views: Mapping[str, Axes], *, reorder: bool) -> Runs:
+    each = (
+        Run(size, {name: own[dim][axis] if dim in own else 0 for name, own in views.items()})
+        for dim in dims
+        for axis, size in enumerate(axes[dim])
+    )
+    return merge(each, list(views), reorder=reorder)
+
+
+def count(axes: Axes, dims: tuple[str, ...]) -> int:
+    return prod(size for dim in dims for size in axes[dim])
+
+
+def dense(axes: Axes, dims: tuple[str, ...]) -> Axes:
+    """The strides of a row-major tensor with these dimensions."""
+    strides = iter(row_major([size for dim in dims for size in axes[dim]]))
+    return {dim: tuple(next(strides) for _ in axes[dim]) for dim in dims}

@@ -1,0 +1,136 @@
+"""Chooses a kernel's loop form, and the run that its vectors lie along.
+
+The choice depends on sizes and strides alone, so the order of a sum never follows the thread count.
+Costs are in vector instructions for each element of the outer loop.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import permutations
+
+from opgen.runtime.tiling.key import OUTER, Form
+from opgen.runtime.tiling.nest import Writes
+from opgen.runtime.tiling.problem import Placed, Problem
+from opgen.runtime.tiling.runs import Run, Runs, ceil_div, elements, with_last
+
+_STRIDED_READ, _STRIDED_WRITE = 12, 20
+"""An access that goes lane by lane."""
+_FOLD_LANES = 8
+"""Folding a vector's lanes together, or scanning them."""
+_START_RUN = 6
+_BLOCK_ROWS = 6
+_SHORTEST_CONTRACTION = 3
+_LONGEST_CONTRACTION = 64
+"""Times the outer loop's size. Past it, splitting the sum is the only way to share the work."""
+
+Option = tuple[float, Form, dict[str, Runs]]
+
+
+@dataclass(frozen=True)
+class Vectors:
+    """What the choice needs to know of a target."""
+
+    lanes: int
+    least_rows: int
+    """For the blocked form to pay."""
+    atomic: bool = False
+    """Whether the nest's scatter can go in any order."""
+
+
+def choose_form(problem: Problem, vectors: Vectors) -> tuple[Form, Problem]:
+    """Each loop's best run is put last. In the blocked form, the rows' run comes before that."""
+    options = list(_along_outer(problem, vectors))
+    if problem.inner and (vectors.atomic or not problem.nest.scatters):
+        options.append(_along_inner(problem, vectors))
+    if _can_block(problem):
+        options += _blocked(problem, vectors)
+    _, form, runs = min(options, key=lambda option: option[0])
+    return form, replace(problem, runs={**problem.runs, **runs})
+
+
+def crossing_run(problem: Problem) -> int | None:
+    """An outer run along which a view that is strided along the last one is adjacent instead."""
+    strided = [placed.view.name for placed, stride in problem.moving(OUTER) if abs(stride) > 1]
+    others = enumerate(problem.runs[OUTER][:-1])
+    return next((at for at, run in others if any(abs(run.strides[v]) == 1 for v in strided)), None)
+
+
+def _along_outer(problem: Problem, vectors: Vectors) -> Iterator[Option]:
+    outer = problem.runs[OUTER]
+    form = Form.COLUMNS if problem.inner else Form.POINTWISE
+    for at in reversed(range(len(outer))):  # Of equals, the fastest in memory wins.
+        each = sum(size * _step(problem, outer[at], loop) for loop, size in _sizes(problem))
+        yield _per_element(outer[at], vectors, each), form, {OUTER: with_last(outer, at)}
+
+
+def _along_inner(problem: Problem, vectors: Vectors) -> Option:
+    nest, chosen = problem.nest, {}
+    folding = _FOLD_LANES * len(nest.running)
+    cost = 0.0 if nest.scans else float(folding)
+    for loop in problem.inner:
+        runs = problem.runs[loop]
+        candidates = [len(runs) - 1] if nest.scans else reversed(range(len(runs)))
+        costs = {
+            at: _per_element(runs[at], vectors, _step(problem, runs[at], loop) + folding * nest.scans)
+            for at in candidates
+        }
+        best = min(costs, key=costs.__getitem__)
+        chosen[loop] = with_last(runs, best)
+        cost += elements(runs) * costs[best]
+    return cost, Form.ROWS, chosen
+
+
+def _can_block(problem: Problem) -> bool:
+    nest = problem.nest
+    stores = any(isinstance(view, Writes) and view.loop for view in nest.views)
+    most = _LONGEST_CONTRACTION * elements(problem.runs[OUTER])
+    return nest.phases == 1 and not stores and _SHORTEST_CONTRACTION <= problem.longest <= most
+
+
+def _blocked(problem: Problem, vectors: Vectors) -> Iterator[Option]:
+    outer = problem.runs[OUTER]
+    for along, across in permutations(reversed(range(len(outer))), 2):
+        run, rows = outer[along], outer[across].size
+        reused = problem.reused(along, across) if rows >= vectors.least_rows else []
+        if not reused or run.size < vectors.lanes:
+            continue
+
+        each = _step(problem, run, None)
+        for placed in problem.views.values():
+            if placed.view.loop is None or not placed.in_memory:
+                continue
+            cost = _access(placed, run)
+            if placed in reused:
+                cost = (1 / _BLOCK_ROWS + cost / rows) if placed.can_pack else cost / _BLOCK_ROWS
+            elif cost == 1 and not run.strides[placed.view.name]:
+                cost = 1 / 4  # One number serves several registers.
+            each += elements(problem.runs[placed.view.loop]) * cost
+        each += sum(size * problem.nest.cost for loop, size in _sizes(problem) if loop)
+        padding = ceil_div(rows, _BLOCK_ROWS) * _BLOCK_ROWS / rows
+        others = (each for at, each in enumerate(outer) if at not in (along, across))
+        runs = (*others, outer[across], run)
+        yield _per_element(run, vectors, each * padding), Form.BLOCKED, {OUTER: runs}
+
+
+def _sizes(problem: Problem) -> list[tuple[str | None, int]]:
+    """How often each sweep's body runs for one row; None is for what is outside them all."""
+    return [(None, 1), *((loop, elements(problem.runs[loop])) for loop in problem.inner)]
+
+
+def _per_element(run: Run, vectors: Vectors, step: float) -> float:
+    return (ceil_div(run.size, vectors.lanes) * step + _START_RUN) / max(run.size, 1)
+
+
+def _step(problem: Problem, run: Run, loop: str | None) -> float:
+    """What one vector along the run costs in a loop's sweeps, or outside them for None."""
+    views = (problem.views[name] for name in run.strides)
+    accesses = sum(_access(p, run) for p in views if p.view.loop == loop and p.in_memory)
+    return accesses + (problem.nest.cost if loop or not problem.inner else 0)
+
+
+def _access(placed: Placed, run: Run) -> float:
+    """Lanes that no stride moves along a gathered view are most likely moved by its positions."""
+    stride = run.strides[placed.view.name]
+    if stride == 1 or (stride == 0 and not placed.gathered):
+        return 1 + placed.bounds
+    return _STRIDED_WRITE if isinstance(placed.view, Writes) else _STRIDED_READ
