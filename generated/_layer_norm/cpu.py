@@ -20,8 +20,7 @@ def layer_norm_kernel(frame):
             sum_value_so_far = running_sum(sum_value_slot, row)
             quotient = sum_x / N
             for n in sweep(along_N, row, 1):
-                x_n = x[row, n]
-                centered = x_n - quotient
+                centered = x[row, n] - quotient
                 accumulate(sum_value_so_far, n, centered, centered)
             sum_value = result(sum_value_so_far)
             variance = sum_value / N

@@ -33,8 +33,7 @@ def layer_norm_kernel(frame):
             sum_value_so_far = running_sum(sum_value_slot, row)
             quotient = sum_x / N
             for n in sweep(along_N, row, 1):
-                x_n = x_kept[row, n] if has(x_kept) else x[row, n]
-                centered = x_n - quotient
+                centered = (x_kept[row, n] if has(x_kept) else x[row, n]) - quotient
                 accumulate(sum_value_so_far, n, centered, centered)
                 centered_kept[row, n] = centered
             sum_value = result(sum_value_so_far)

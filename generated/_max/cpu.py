@@ -15,5 +15,5 @@ def max_kernel(frame):
             y_so_far = running_max(y_slot, row)
             for n in sweep(along_N, row, 0):
                 accumulate(y_so_far, n, x[row, n])
-            y_2 = result(y_so_far)
-            y[row] = y_2
+            y_value = result(y_so_far)
+            y[row] = y_value

@@ -20,5 +20,4 @@ def rms_norm_kernel(frame):
             mean_square = sum_value / N
             rsqrt_value = rsqrt(mean_square + eps)
             for n in sweep(along_N, row, 1):
-                x_n = x[row, n]
-                y[row, n] = x_n * rsqrt_value * weight[row, n]
+                y[row, n] = x[row, n] * rsqrt_value * weight[row, n]

@@ -22,5 +22,5 @@ def rms_norm_kernel(frame):
             mean_square = sum_value / N
             rsqrt_value = rsqrt(mean_square + eps)
             for n in sweep(along_N, row, 1):
-                x_n = x_kept[row, n] if has(x_kept) else x[row, n]
-                y[row, n] = x_n * rsqrt_value * weight[row, n]
+                product = (x_kept[row, n] if has(x_kept) else x[row, n]) * rsqrt_value
+                y[row, n] = product * weight[row, n]

@@ -30,8 +30,7 @@ def softmax_kernel(frame):
             max_x = result(max_x_so_far)
             sum_e_so_far = running_sum(sum_e_slot, row)
             for n in sweep(along_N, row, 1):
-                x_n = x_kept[row, n] if has(x_kept) else x[row, n]
-                e = exp(x_n - max_x)
+                e = exp((x_kept[row, n] if has(x_kept) else x[row, n]) - max_x)
                 accumulate(sum_e_so_far, n, e)
                 e_kept[row, n] = e
             sum_e = result(sum_e_so_far)

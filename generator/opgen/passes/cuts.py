@@ -30,7 +30,7 @@ def cut_at_shared_reads(graph: Graph) -> Graph:
         """Copying it to each place would repeat costly work, and in a chain, exponentially."""
         readers = set(used_by[node])
         moved = any(isinstance(user, Read) and user.value is node for user in readers)
-        if not moved or len(readers) == 1:
+        if not moved or len(readers) == 1 or node.uniform:
             return False
         parts = postorder([node], lambda each: () if isinstance(each, Stage) else each.children)
         return any(isinstance(each, Read) or is_costly_step(each) for each in parts)

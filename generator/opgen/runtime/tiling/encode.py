@@ -209,7 +209,8 @@ class Encoder:
             placed.cell,
             loop,
             gathered=tuple(map(len, placed.gathered)),
-            inside=placed.view.inside,
+            # A split kernel also computes positions from results that it does not have yet.
+            inside=placed.view.inside and not self._plan.phased,
             bounds=placed.bounds,
             shared=blocked and not any(runs[OUTER][-2].strides[each] for each in names),
             panel=self._plan.panels.get(name),
