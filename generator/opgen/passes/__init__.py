@@ -2,13 +2,21 @@
 
 from opgen.ir.op import Op
 from opgen.passes.contract import contract
+from opgen.passes.cuts import cut_at_shared_reads
 from opgen.passes.faults import make_faults_values
 from opgen.passes.graph import Graph
-from opgen.passes.reads import push_reads_down
+from opgen.passes.reads import make_loads, push_reads_down
 from opgen.passes.simplify import cheapen, simplify
 
-PIPELINE = (simplify, contract, cheapen, make_faults_values, push_reads_down)
-"""Contraction comes before reads are pushed down, which copies values and so hides their uses."""
+PIPELINE = (
+    simplify,
+    contract,  # Before reads are pushed down, which copies values and so hides their uses.
+    cheapen,
+    cut_at_shared_reads,
+    make_faults_values,
+    cut_at_shared_reads,  # For the faults, which are read wherever their values are.
+    push_reads_down,
+)
 
 
 def graph_of(op: Op) -> Graph:
@@ -21,4 +29,4 @@ def prepare(op: Op) -> Graph:
     graph = graph_of(op)
     for step in PIPELINE:
         graph = step(graph)
-    return graph
+    return make_loads(graph, op.signature)
