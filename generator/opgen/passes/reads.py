@@ -47,7 +47,11 @@ def operands(node: Node) -> tuple[Node, ...]:
     """The children that are computed at the same point of the same loop as the node itself."""
     if isinstance(node, Load):
         # Masked lanes read as zero already.
-        return (*node.positions, node.fill) if node.fill and node.fill not in _ZEROS else node.positions
+        return (
+            (*node.positions, node.fill)
+            if node.fill and node.fill not in _ZEROS
+            else node.positions
+        )
     return () if isinstance(node, Stage) else node.children
 
 
@@ -106,7 +110,8 @@ def make_loads(graph: Graph, signature: Signature) -> Graph:
     irregular = {each.dims[-1] for each in tensors if each.dims[:-1] == (BATCH,)}
 
     def load(read: Read) -> Load:
-        gathered, terms = {}, {}
+        gathered: dict[str, Node] = {}
+        terms: dict[tuple[str, str | None], Node] = {}
         for dim, position in zip(read.along, read.positions, strict=True):
             affine = None if dim in irregular else as_affine(position)
             if affine is None:

@@ -289,7 +289,13 @@ def _geometry_key(geometry: Geometry) -> Hashable:
         (each.dtype, each.aligned, None if each.strides is None else tuple(each.strides.items()))
         for each in geometry.operands.values()
     ]
-    mappings = (geometry.dtypes, geometry.axes, geometry.scalars, geometry.switches, geometry.integers)
+    mappings = (
+        geometry.dtypes,
+        geometry.axes,
+        geometry.scalars,
+        geometry.switches,
+        geometry.integers,
+    )
     return (*operands, *[tuple(mapping.items()) for mapping in mappings])
 
 

@@ -54,7 +54,10 @@ def applied(node: Apply, arguments: Sequence[Expression]) -> Expression:
 
 
 def derivation(
-    steps: Sequence[Step], sent: Mapping[Node, str], located: Mapping[Node, str], names: Mapping[Node, str]
+    steps: Sequence[Step],
+    sent: Mapping[Node, str],
+    located: Mapping[Node, str],
+    names: Mapping[Node, str],
 ) -> list[Statement]:
     """The body of the op's `derive` function."""
     body: list[Statement] = []

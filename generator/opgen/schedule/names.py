@@ -33,7 +33,17 @@ RESERVED = frozenset(
         *keyword.kwlist,
         *(name for name, primitive in PRIMITIVES.items() if primitive.symbol in (None, "**")),
         *(f"running_{fold}" for fold in Fold),
-        *("accumulate", "advance", "cast", "conform", "has", "identity", "outside", "padded", "report"),
+        *(
+            "accumulate",
+            "advance",
+            "cast",
+            "conform",
+            "has",
+            "identity",
+            "outside",
+            "padded",
+            "report",
+        ),
         *("result", "scatter", "sweep", "tiles", "frame", "call", "inf", "nan"),
         *("l", "I", "O"),  # which read as digits
     }

@@ -46,7 +46,9 @@ def schedule(op: Op) -> Program:
     names = {tensor.name: namer.claim(tensor.name) for tensor in tensors}
     sent = {node: namer.claim(suggest(node, graph.names)) for node in sent_values(graph.roots)}
     integers = Namer()
-    located = {node: integers.claim(suggest(node, graph.names)) for node in coefficients(graph.roots)}
+    located = {
+        node: integers.claim(suggest(node, graph.names)) for node in coefficients(graph.roots)
+    }
     scope = Scope(list(order), graph.names, sent, located, names, {}, namer)
 
     batched = frozenset(tensor.name for tensor in signature.inputs if BATCH in tensor.dims)

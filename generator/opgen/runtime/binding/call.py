@@ -171,7 +171,10 @@ class Call:
     def has_geometry_of(self, original: Self) -> bool:
         """Whether the new numbers of `with_numbers` have changed nothing that tiling sees."""
         same_sizes = self._dimensions.sizes == original._dimensions.sizes
-        return same_sizes and (self._switches, self._located) == (original._switches, original._located)
+        return same_sizes and (self._switches, self._located) == (
+            original._switches,
+            original._located,
+        )
 
     def _take_input(self, tensor: Tensor, argument: Argument) -> None:
         name = tensor.name

@@ -80,7 +80,9 @@ class Staged(types.Type):  # type: ignore[misc]
 
     def unify(self, context: Any, other: types.Type) -> types.Type | None:
         """Lanes that reach a point by two branches have the count of the wider."""
-        if not (isinstance(other, Staged) and {self.outline[0], other.outline[0]} <= {Lanes, Bundle}):
+        if not (
+            isinstance(other, Staged) and {self.outline[0], other.outline[0]} <= {Lanes, Bundle}
+        ):
             return None
         return _returned(_wider, (self, other))
 

@@ -32,5 +32,3 @@ def misalignment(
 ) -> Vector:
     """How far past an aligned address the run at these coordinates starts."""
     return dot(coordinates, skews, zero) & (walk.width - 1) if walk.shifted else zero
-
-

@@ -12,8 +12,8 @@ from opgen.runtime.kernel.arguments import Arguments
 from opgen.runtime.kernel.bridge import type_of
 from opgen.runtime.kernel.flow import Variable
 from opgen.runtime.kernel.panels import PackedPanel, SharedPanel
-from opgen.runtime.kernel.sweeps import Loop
 from opgen.runtime.kernel.reductions import Slot
+from opgen.runtime.kernel.sweeps import Loop
 from opgen.runtime.kernel.views import Absent, Kept, View
 from opgen.runtime.lanes.context import Setting, setting
 from opgen.runtime.lanes.value import constant

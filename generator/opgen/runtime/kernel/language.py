@@ -14,12 +14,12 @@ from opgen.runtime.arguments import FAULT_BIAS, FAULT_VALUE_BITS
 from opgen.runtime.kernel import folds, scans, scatters
 from opgen.runtime.kernel.arguments import pointer
 from opgen.runtime.kernel.bridge import Staged, overload, primitive
-from opgen.runtime.kernel.frame import Frame
-from opgen.runtime.kernel.sweeps import Loop, Sweep
-from opgen.runtime.kernel.tiles import Tiles
 from opgen.runtime.kernel.bundles import each, first
+from opgen.runtime.kernel.frame import Frame
 from opgen.runtime.kernel.positions import Position, Row
 from opgen.runtime.kernel.reductions import Running, Slot
+from opgen.runtime.kernel.sweeps import Loop, Sweep
+from opgen.runtime.kernel.tiles import Tiles
 from opgen.runtime.kernel.views import Absent, View, lanes_of
 from opgen.runtime.lanes import convert
 from opgen.runtime.lanes.context import builder

@@ -55,7 +55,7 @@ class PackedPanel:
 
 @dataclass(frozen=True, eq=False)
 class SharedPanel:
-    """On CUDA: the next few steps in shared memory, each loaded by one of the threads that use it."""
+    """On CUDA: the next few steps in shared memory, each loaded by one of its users."""
 
     view: View
     inner: Loop

@@ -8,8 +8,8 @@ from opgen.runtime.cuda.threads import across_team
 from opgen.runtime.kernel.arguments import Arguments
 from opgen.runtime.kernel.flow import Variable, either
 from opgen.runtime.kernel.folds import Fold, State, choose, two_sum
-from opgen.runtime.kernel.sweeps import Loop
 from opgen.runtime.kernel.positions import Position, Row
+from opgen.runtime.kernel.sweeps import Loop
 from opgen.runtime.kernel.views import View
 from opgen.runtime.lanes.context import builder, setting
 from opgen.runtime.lanes.control import loop
@@ -83,7 +83,9 @@ class Running:
             either(position.all_live(), lambda: fold(None), lambda: fold(position.live()))
         if self.flushed is not None:
             period = max(flush_steps(self.slot.key.form) // len(pieces), 2)
-            with builder().if_then((position.step & (period - 1)).equals(period - 1).value, likely=False):
+            with builder().if_then(
+                (position.step & (period - 1)).equals(period - 1).value, likely=False
+            ):
                 self.flush(self.flushed)
 
     def result(self) -> Lanes:

@@ -13,7 +13,9 @@ from opgen.runtime.lanes.value import Lanes, constant, from_vectors, widen
 from opgen.runtime.lanes.vector import I1, shaped
 
 
-def advance(running: Running, position: Position, value: Lanes, decay: Lanes | None = None) -> Lanes:
+def advance(
+    running: Running, position: Position, value: Lanes, decay: Lanes | None = None
+) -> Lanes:
     """With a decay, an element is the map `h -> decay * h + value`, and elements compose."""
     walk, dtype = position.walk, promote(setting().work, running.slot.state.dtype)
 
@@ -32,7 +34,9 @@ def advance(running: Running, position: Position, value: Lanes, decay: Lanes | N
         elements = _along_lanes(elements, then)
         total = tuple(_pick(each, [walk.lanes - 1]) for each in elements)
         if walk.threads > 1:
-            before, total = before_in_team(total, then, identity, walk.threads, running.slot.key.threads)
+            before, total = before_in_team(
+                total, then, identity, walk.threads, running.slot.key.threads
+            )
             elements = then(before, elements)
 
     carried = running.get()
@@ -47,7 +51,9 @@ def advance(running: Running, position: Position, value: Lanes, decay: Lanes | N
 def _along_lanes(elements: State, then: Callable[[State, State], State]) -> State:
     count, distance = elements[0].count, 1
     while distance < count:
-        earlier = tuple(_pick(x, [max(lane - distance, 0) for lane in range(count)]) for x in elements)
+        earlier = tuple(
+            _pick(x, [max(lane - distance, 0) for lane in range(count)]) for x in elements
+        )
         later = shaped(I1, count)([int(lane >= distance) for lane in range(count)])
         elements = choose(Lanes(DType.bool, (later,)), then(earlier, elements), elements)
         distance *= 2

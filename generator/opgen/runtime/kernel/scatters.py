@@ -30,7 +30,10 @@ def _atomically(fold: folds.Fold, target: View, value: Lanes, at: tuple[Subscrip
     for lane in range(live.count):
         with builder().if_then(live.pick([lane]).value):
             for part, numbers in enumerate(broadcast(value, live.count).vectors):
-                pointer, number = builder().gep(place.pointer(lane), [I64(part)]), numbers.pick([lane])
+                pointer, number = (
+                    builder().gep(place.pointer(lane), [I64(part)]),
+                    numbers.pick([lane]),
+                )
                 if fold is folds.SUM:
                     _reduce("add", "f" if number.is_real else "u", pointer, number)
                 elif value.dtype.kind is Kind.INT:

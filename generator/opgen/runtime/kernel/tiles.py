@@ -109,7 +109,9 @@ class Tiles:
 
         found = dict(zip(key.digits, digits(unit, self.divisors), strict=True))
         *slower, tile = (found[f"{OUTER}.{run}"] for run in range(walk.rank))
-        first = tile * self.tile + beside * walk.width - misalignment(walk, slower, self.skews, zero)
+        first = (
+            tile * self.tile + beside * walk.width - misalignment(walk, slower, self.skews, zero)
+        )
         if self.stack:
             rows, depth = self.stack
             top = slower[-1] * depth + member * walk.copies

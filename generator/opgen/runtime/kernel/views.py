@@ -69,14 +69,19 @@ class Linear:
     @classmethod
     def of(cls, arguments: Arguments, name: str, access: Access) -> "Linear":
         loops = filter(None, (OUTER, access.loop))
-        strides = (arguments.words(f"{name}.{loop}", arguments.key.walk(loop).rank) for loop in loops)
+        strides = (
+            arguments.words(f"{name}.{loop}", arguments.key.walk(loop).rank) for loop in loops
+        )
         return cls(access.layout, sum(strides, ()))
 
     def at(self, positions: Sequence[Position], start: Vector) -> tuple[Vector, Vector]:
         """Its value at the first lane, and its step from one element to the next."""
         strides = list(self.strides)
         run = positions[0].walk.rank - 1 if positions[0].walk.lanes > 1 else -1
-        if any(position.walk.lanes > 1 for position in positions) and self.layout is not Layout.STRIDED:
+        if (
+            any(position.walk.lanes > 1 for position in positions)
+            and self.layout is not Layout.STRIDED
+        ):
             strides[run] = start.like(int(self.layout in (Layout.ADJACENT, Layout.ALIGNED)))
         coordinates = [each for position in positions for each in position.coordinates]
         return dot(coordinates, strides, start), strides[run]
@@ -156,7 +161,11 @@ class View:
             return from_vectors(DType.i64, [positions.to(I64)])
         memory = cuda_memory if setting().cuda else cpu_memory
         value = from_memory([part.value for part in memory.load(place)], self.access.dtype)
-        return value if fill is None or not (self.gathered or self.bounds) else _filled(value, place, fill)
+        return (
+            value
+            if fill is None or not (self.gathered or self.bounds)
+            else _filled(value, place, fill)
+        )
 
     def place(self, subscripts: Sequence[Subscript], *, storing: bool) -> Place:
         positions = [at for at in subscripts if isinstance(at, Position)]
@@ -169,10 +178,17 @@ class View:
         for dimension, position in zip(self.gathered, computed, strict=True):
             distance, inside = dimension.find(position)
             if position.count == 1:
-                offset, guard = offset + distance, guard if self.access.inside else both(guard, inside)
+                offset, guard = (
+                    offset + distance,
+                    guard if self.access.inside else both(guard, inside),
+                )
                 continue
             inside = filled(I1, inside.count, 1) if self.access.inside else inside
-            scattered = (distance, inside) if scattered is None else (scattered[0] + distance, scattered[1] & inside)
+            scattered = (
+                (distance, inside)
+                if scattered is None
+                else (scattered[0] + distance, scattered[1] & inside)
+            )
 
         moving = []
         for bound in self.bounds:
@@ -217,7 +233,9 @@ def _filled(value: Lanes, place: Place, fill: Lanes) -> Lanes:
     dtype = promote(setting().work, value.dtype, fill.dtype)
     if setting().cuda or place.scattered is not None or count == 1:
         return from_vectors(dtype, masked())
-    return from_vectors(dtype, either(place.whole(), lambda: broadcast(widen(value, dtype), count).vectors, masked))
+    return from_vectors(
+        dtype, either(place.whole(), lambda: broadcast(widen(value, dtype), count).vectors, masked)
+    )
 
 
 @dataclass(frozen=True, eq=False)

@@ -69,7 +69,9 @@ class Addressing:
                 self._add(view, self._tensors[view.source])
         runs = {OUTER: _runs(nest.outer, self._axes, self._strides, reorder=True)}
         for loop in nest.loops:
-            inside = {n: s for n, s in self._strides.items() if self._placed[n].view.loop == loop.name}
+            inside = {
+                n: s for n, s in self._strides.items() if self._placed[n].view.loop == loop.name
+            }
             runs[loop.name] = _runs(loop.dims, self._axes, inside, reorder=not nest.scans)
         return self._placed, runs
 
@@ -79,8 +81,16 @@ class Addressing:
     def _position(self, shifts: Iterable[Shift]) -> _Linear:
         position = _Linear({})
         for shift in shifts:
-            amount = self._geometry.integers[shift.amount] if isinstance(shift.amount, str) else shift.amount
-            term = _Linear({}, 1) if shift.per is None else _Linear(dense(self._geometry.axes, (shift.per,)))
+            amount = (
+                self._geometry.integers[shift.amount]
+                if isinstance(shift.amount, str)
+                else shift.amount
+            )
+            term = (
+                _Linear({}, 1)
+                if shift.per is None
+                else _Linear(dense(self._geometry.axes, (shift.per,)))
+            )
             position = position.plus(term, amount)
         return self._from_window(position)
 
@@ -95,7 +105,7 @@ class Addressing:
         if not tensor.local:
             address = self._from_window(address)
 
-        bounds = []
+        bounds: list[View] = []
         for dim in shifted:
             position = self._position(shift for shift in view.shifts if shift.dim == dim)
             address = address.plus(position, own.get(dim, (0,))[0])
@@ -112,7 +122,9 @@ class Addressing:
             offset,
             aligned=tensor.aligned and offset % ALIGNMENT == 0 and not bounds,
             number=tensor.strides is None,
-            gathered=tuple(_runs((d,), sizes, {view.name: own}, reorder=False) for d in view.gathered),
+            gathered=tuple(
+                _runs((d,), sizes, {view.name: own}, reorder=False) for d in view.gathered
+            ),
             bounds=len(bounds),
         )
 

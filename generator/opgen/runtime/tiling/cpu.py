@@ -100,7 +100,9 @@ def _blocked(problem: Problem, cpu: Cpu, walks: dict[str, Walk]) -> Plan:
     copies = min(max((24 if cpu.vector_bytes == 64 else 12) // max(registers, 1), 2), 8)
     walks[OUTER] = replace(walks[OUTER], lanes=lanes, width=lanes, copies=copies)
     for loop in problem.inner:
-        walks[loop] = replace(walks[loop], long=elements(problem.runs[loop]) > flush_steps(Form.BLOCKED))
+        walks[loop] = replace(
+            walks[loop], long=elements(problem.runs[loop]) > flush_steps(Form.BLOCKED)
+        )
 
     columns = elements(others) * ceil_div(run.size, lanes)
     tiles = ceil_div(rows.size, TILE_ROWS)

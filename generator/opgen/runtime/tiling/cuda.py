@@ -74,14 +74,20 @@ def _blocked(problem: Problem) -> Plan:
     copies = 8 if state <= 4 else 4 if state <= 8 else 2
     walk = _grouped(problem, OUTER, {}, may_shift=False)
     width = min(walk.width, 4)
-    walks = {OUTER: replace(walk, lanes=4, width=width, threads=PANEL_STEPS, copies=copies, stacked=PANEL_STEPS)}
+    walks = {
+        OUTER: replace(
+            walk, lanes=4, width=width, threads=PANEL_STEPS, copies=copies, stacked=PANEL_STEPS
+        )
+    }
     for loop in problem.inner:
         long = elements(problem.runs[loop]) > flush_steps(Form.BLOCKED)
         walks[loop] = Walk(len(problem.runs[loop]), long=long)
 
-    panels = {}
+    panels: dict[str, Panel] = {}
     for panel, runs in ((Panel.LANES, (-1, -2)), (Panel.ROWS, (-2, -1))):
-        fitting = (p for p in problem.reused(*runs) if promote(problem.work, p.dtype).kind is Kind.REAL)
+        fitting = (
+            p for p in problem.reused(*runs) if promote(problem.work, p.dtype).kind is Kind.REAL
+        )
         names = [placed.view.name for placed in fitting if placed.can_pack]
         panels |= dict.fromkeys(names[: MOST_PANELS * 4 // max(problem.value_bytes, 4) or 1], panel)
     return Plan(walks, walks[OUTER].span, depth=PANEL_STEPS * copies, threads=BLOCK, panels=panels)

@@ -217,7 +217,7 @@ class Encoder:
         )
 
     def _bound(self, placed: Placed, limit: int) -> None:
-        """All of a vector's lanes are inside if its first, plus `low`, is from 0 to below `room`."""
+        """A vector's lanes are all inside if its first, plus `low`, is from 0 to below `room`."""
         name, loop = placed.view.name, self._vector_loop(placed)
         step = self._problem.runs[loop][-1].strides[name] if loop else 0
         span = step * (self._plan.walks[loop].lanes - 1) if loop else 0
@@ -228,7 +228,9 @@ class Encoder:
     def _address(self, name: str, offset: int, groups: dict[str, Runs]) -> None:
         self._words[f"{name}.offset"] = offset
         for group, runs in groups.items():
-            self._words |= {f"{name}.{group}.{at}": run.strides[name] for at, run in enumerate(runs)}
+            self._words |= {
+                f"{name}.{group}.{at}": run.strides[name] for at, run in enumerate(runs)
+            }
         reach = sum(abs(run.strides[name]) * run.size for runs in groups.values() for run in runs)
         self._reach = max(self._reach, reach)
 
@@ -249,7 +251,9 @@ class Encoder:
         if isinstance(self._device, Cpu) or not placed.aligned:
             return Layout.ADJACENT
         lead = self._plan.lead.get(loop, "")
-        others = (run for runs in groups.values() for run in runs if run is not along and run.size > 1)
+        others = (
+            run for runs in groups.values() for run in runs if run is not along and run.size > 1
+        )
         skews = ((run.strides[name] - run.strides.get(lead, 0)) % walk.width for run in others)
         return Layout.ADJACENT if any(skews) else Layout.ALIGNED
 
@@ -283,7 +287,9 @@ class Encoder:
                 name = f"{running.name}.{member}"
                 outer = tuple(Run(n, {name: s}) for n, s in zip(sizes, strides, strict=True))
                 offset = self._workspace.reserve(prod(sizes) * parts, dtype)
-                self._address(name, offset, {OUTER: outer, PARTS: (Run(parts, {name: part_stride}),)})
+                self._address(
+                    name, offset, {OUTER: outer, PARTS: (Run(parts, {name: part_stride}),)}
+                )
                 self._entries[name] = Access(dtype, layout, self._workspace.cell, PARTS)
 
 

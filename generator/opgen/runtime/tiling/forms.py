@@ -71,7 +71,9 @@ def _along_inner(problem: Problem, vectors: Vectors) -> Option:
         runs = problem.runs[loop]
         candidates = [len(runs) - 1] if nest.scans else reversed(range(len(runs)))
         costs = {
-            at: _per_element(runs[at], vectors, _step(problem, runs[at], loop) + folding * nest.scans)
+            at: _per_element(
+                runs[at], vectors, _step(problem, runs[at], loop) + folding * nest.scans
+            )
             for at in candidates
         }
         best = min(costs, key=costs.__getitem__)

@@ -30,7 +30,7 @@ def flush_steps(form: Form) -> int:
 
 
 class Panel(StrEnum):
-    """A copy of what a tile of the blocked form reads many times: packed, converted and close by."""
+    """A copy of what a tile of the blocked form reads many times: packed, converted and near."""
 
     LANES = "lanes"
     """Of a view that all the rows share."""

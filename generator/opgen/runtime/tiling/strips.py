@@ -53,7 +53,11 @@ def cut_into_strips(
             total = sum(sizes[name] for name in local)
             room = max(cached, min(total // USUAL_STRIPS, max(LARGEST_BYTES, job)))
             strip = Strip(inside, _windows(dims, axes, ceil_div(total, room)), frozenset(local))
-            return [Strip([*nests[:start], *before]), strip, *_rest(after, sizes, axes, job, device)]
+            return [
+                Strip([*nests[:start], *before]),
+                strip,
+                *_rest(after, sizes, axes, job, device),
+            ]
     return [Strip(nests[: start + 1]), *_rest(nests[start + 1 :], sizes, axes, job, device)]
 
 
@@ -72,7 +76,7 @@ def _filled(nests: Sequence[Nest]) -> set[str]:
 
 
 def _separate(nests: Sequence[Nest], large: set[str]) -> tuple[list[Nest], list[Nest]]:
-    """The nests that can run ahead, since they need nothing from a large temporary, and the rest."""
+    """The nests that can run ahead, as they need nothing from a large temporary, and the rest."""
     before: list[Nest] = []
     inside: list[Nest] = []
     for nest in nests:

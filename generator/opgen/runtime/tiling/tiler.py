@@ -82,7 +82,12 @@ class Tiler:
         axes = self._geometry.axes
         job = sum(
             operand.dtype.itemsize
-            * prod(n for d, s in operand.strides.items() for n, step in zip(axes[d], s, strict=True) if step)
+            * prod(
+                n
+                for d, s in operand.strides.items()
+                for n, step in zip(axes[d], s, strict=True)
+                if step
+            )
             for operand in self._geometry.operands.values()
             if sizes and operand.strides is not None
         )
@@ -92,10 +97,15 @@ class Tiler:
         for nest in strip.nests:
             for each in nest.temporaries:
                 local = each.name in strip.local
-                axes, dtype = self._axes(nest, strip.windows[0] if local else {}), self._resolve(each.dtype)
+                axes, dtype = (
+                    self._axes(nest, strip.windows[0] if local else {}),
+                    self._resolve(each.dtype),
+                )
                 offset = self._workspace.reserve(count(axes, each.dims), dtype)
                 strides = dense(axes, each.dims)
-                self._tensors[each.name] = Tensor(dtype, strides, self._workspace.cell, offset, local=local)
+                self._tensors[each.name] = Tensor(
+                    dtype, strides, self._workspace.cell, offset, local=local
+                )
 
     def _launches(self, nest: Nest, window: Window) -> list[Launch]:
         axes, device = self._axes(nest, window), self._device
@@ -121,7 +131,9 @@ class Tiler:
             case _:
                 assert_never(device)
         with self._workspace.scratch():
-            return Encoder(form, problem, plan, device, self._workspace, self._entries(problem)).launches()
+            return Encoder(
+                form, problem, plan, device, self._workspace, self._entries(problem)
+            ).launches()
 
     def _entries(self, problem: Problem) -> dict[str, Entry]:
         """The frame's attributes that do not depend on how the loops are cut."""
@@ -130,7 +142,9 @@ class Tiler:
         for cell, (name, dtype) in enumerate(geometry.scalars.items(), self._workspace.cell + 2):
             entries[name] = Scalar(dtype, cell)
         entries |= {name: self._resolve(term) for name, term in nest.dtypes.items()}
-        entries |= {r.name: State(self._resolve(r.dtype), r.loop, r.phase, nest.scans) for r in nest.running}
+        entries |= {
+            r.name: State(self._resolve(r.dtype), r.loop, r.phase, nest.scans) for r in nest.running
+        }
         entries |= {k.name: Buffer(self._resolve(k.dtype), k.loop) for k in nest.kept}
         for view in nest.views:
             if view.name not in problem.views:
