@@ -31,11 +31,13 @@ node and a value that no output uses is in no graph, so common and dead values n
 
 | Kept | For example |
 | --- | --- |
-| Each bit of a real, infinities and the sign of zero included, and where it is NaN | `x * 0`, `x + 0`, `x - x` and `x / 3` stay. |
+| Each bit of a real, infinities and the sign of zero included, and where it is NaN | \
+`x * 0`, `x + 0`, `x - x` and `x / 3` stay. |
 | A value's type, for each binding of the type variables | `i * 1.0` becomes a conversion of `i`. |
 | Whether a real is computed in f64 on the host, or in a kernel | `where(p, 0.1, 0.1)` stays. |
 | An `IndexError` | `i[N = j] * 0` stays. |
-| What `max` or `min` of nothing is | `max(u + 0, N)` is still the least i64, and not the least u8. |
+| What `max` or `min` of nothing is | \
+`max(u + 0, N)` is still the least i64, and not the least u8. |
 
 A rule may leave a value with fewer dimensions, along which it is then repeated. It may also leave a
 product directly under an addition, as in `x * y * 1 + z`, where the language lets the two fuse.

@@ -52,7 +52,8 @@ def drop_neutral_operand(node: Node, _: Facts) -> Node | None:
     """An operand that changes no number. A real `x + 0` stays, since it makes -0.0 into 0.0."""
     if not isinstance(node, Apply) or node.primitive.arity != 2 or may_be_complex(node):
         return None
-    for value, other in either_order(node, *_COMMUTATIVE) or [node.arguments]:
+    first, second = node.arguments
+    for value, other in either_order(node, *_COMMUTATIVE) or [(first, second)]:
         if isinstance(other, Const) and _is_neutral(node, other.value.real):
             return value
     return None

@@ -18,8 +18,8 @@ def select_known_branch(node: Node, _: Facts) -> Node | None:
 def select_same_branch(node: Node, _: Facts) -> Node | None:
     """With equal branches the condition decides nothing."""
     match parts(node):
-        case "where", _condition, Node() as chosen, other if chosen is other:
-            return chosen
+        case "where", _condition, chosen, other if chosen is other:
+            return node.children[1]
     return None
 
 
