@@ -11,13 +11,14 @@ from opgen.check.signature import check_signature
 from opgen.check.sites import Site
 from opgen.check.steps import ordered_steps
 from opgen.check.values import Several, Unusable, Value
-from opgen.check.widening import at_most, fitted, integer, widened
+from opgen.check.widening import at_most, fitted, integer
 from opgen.core.dtypes import Kind
 from opgen.core.signature import Signature, Tensor
 from opgen.core.terms import kinds
 from opgen.ir.nodes import Input, Node
 from opgen.ir.op import Define, Example, Op, Require
 from opgen.ir.walk import postorder
+from opgen.ir.widening import widened
 from opgen.syntax import Note, Span, tree
 from opgen.syntax.diagnostics import Faults, did_you_mean, fault
 

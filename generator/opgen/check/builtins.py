@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
-from functools import partial, reduce
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING
 
 from opgen.check.arguments import match_arguments, refuse_else
 from opgen.check.sites import Site
-from opgen.check.widening import at_most, widened
+from opgen.check.widening import at_most
 from opgen.core.dtypes import DType, Kind
 from opgen.core.primitives import PRIMITIVES, Primitive
-from opgen.ir.nodes import Apply, Cast, Const, Fold, Index, Node, Reduce, Scan, Scatter, Size, apply
+from opgen.ir.nodes import Apply, Cast, Fold, Index, Node, Reduce, Scan, Scatter, Size, apply
 from opgen.ir.op import Require
+from opgen.ir.substitution import size_of
+from opgen.ir.widening import widened
 from opgen.syntax import Span, tree
 from opgen.syntax.diagnostics import fault
 
@@ -30,12 +32,6 @@ def pointwise(primitive: Primitive, operands: Sequence[tuple[Node, Span]]) -> No
         else:
             at_most(primitive.ceiling, node, span, user)
     return Apply(primitive, tuple(node for node, _ in operands))
-
-
-def size_of(dims: Iterable[str]) -> Node:
-    """How many elements the dimensions span together."""
-    sizes: list[Node] = [Size(dim) for dim in dims]
-    return reduce(lambda a, b: apply("multiply", a, b), sizes or [Const(1)])
 
 
 def _function(primitive: Primitive, lower: Lowering, call: tree.Call) -> Node:

@@ -5,7 +5,7 @@ from typing import assert_never
 
 from opgen.check.expressions import Lowering
 from opgen.check.literals import attribute_literal
-from opgen.check.parameters import is_textual, parameter_values
+from opgen.check.parameters import parameter_values
 from opgen.check.scope import Scope
 from opgen.check.values import check_uniform
 from opgen.check.widening import fitted, narrowed
@@ -14,6 +14,7 @@ from opgen.core.dtypes import Kind
 from opgen.core.terms import kinds
 from opgen.ir.nodes import Const
 from opgen.ir.op import Default
+from opgen.ir.parameters import is_textual
 from opgen.syntax import tree
 from opgen.syntax.diagnostics import fault
 

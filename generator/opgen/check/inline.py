@@ -6,27 +6,26 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from opgen.check.arguments import match_arguments
-from opgen.check.parameters import leaves, literal_values, parameter_values
+from opgen.check.parameters import parameter_values
 from opgen.check.sites import Site, aims
-from opgen.check.substitution import Substitution, substitute_term
 from opgen.check.values import Several, Value
-from opgen.check.widening import WIDEST, excess, fitted, widened
+from opgen.check.widening import WIDEST, fitted
 from opgen.core import signature as sig
-from opgen.core.dtypes import DType, Kind
+from opgen.core.dtypes import DType
 from opgen.core.signature import BATCH
 from opgen.core.terms import (
     Mapped,
-    Promoted,
     Term,
     Variable,
-    bindings,
     kinds,
     mapped,
     promoted,
-    resolve,
 )
-from opgen.ir.nodes import Cast, Node, Read, Scatter
-from opgen.ir.op import Default, Define, Op, Require
+from opgen.ir.inline import expand
+from opgen.ir.nodes import Node, Read, Scatter
+from opgen.ir.op import Define, Op
+from opgen.ir.substitution import Substitution
+from opgen.ir.widening import excess, widened
 from opgen.syntax import Span, tree
 from opgen.syntax.diagnostics import fault
 
@@ -54,27 +53,14 @@ def inline(lower: Lowering, call: tree.Call, op: Op) -> Value:
     }
     substitute = Substitution(dtypes, dims)
 
-    parameters = {p.name: p for p in signature.parameters}
-    for name, parameter in parameters.items():
+    def admit(name: str, value: Node, dtype: Term) -> Node:
         span = given[name].span if name in given else call.span
-        _pass(substitute, parameter, passed.get(name) or literal_values(parameter), span)
-    for step in op.steps:
-        if isinstance(step, Define):
-            scope.steps.append((Define(substitute.dim(step.dim), substitute(step.size)), call.span))
-        elif isinstance(step, Require):
-            message = f"in {signature.name}: {step.message}"
-            scope.steps.append((Require(substitute(step.condition), message), call.span))
-        elif isinstance(step, Default) and step.parameter not in passed:
-            values = tuple(map(substitute, step.values))
-            _pass(substitute, parameters[step.parameter], values, call.span)
+        return widened(fitted(value, dtype, span, f"`{name}`"), dtype)
 
-    results = tuple(
-        _returned(substitute(op.outputs[y.name]), substitute_term(y.dtype, dtypes))
-        for y in signature.outputs
-    )
-    for node, name in op.names.items():
-        if node in substitute.done and node.children:
-            scope.names.setdefault(substitute.done[node], name)
+    steps, results, names = expand(op, substitute, passed, admit)
+    scope.steps += [(step, call.span) for step in steps]
+    for node, name in names.items():
+        scope.names.setdefault(node, name)
     for old, new in substitute.done.items():
         if isinstance(old, Read | Scatter) and isinstance(new, Read | Scatter):
             spans = dict.fromkeys(aims(new), call.span)
@@ -181,22 +167,3 @@ def _allowed(term: Term, variable: Variable, op: str, span: Span) -> Term:
     while missing := kinds(term) - allowed:
         term = promoted(term, WIDEST[min(kind for kind in allowed if kind > max(missing))])
     return term
-
-
-def _pass(
-    substitute: Substitution, parameter: sig.Parameter, values: tuple[Node, ...], span: Span
-) -> None:
-    if values and isinstance(parameter, sig.Tensor | sig.Numeric):
-        dtype = substitute_term(parameter.dtype, substitute.dtypes)
-        fitting = (fitted(value, dtype, span, f"`{parameter.name}`") for value in values)
-        values = tuple(widened(value, dtype) for value in fitting)
-    substitute.done.update(zip(leaves(parameter), values, strict=False))
-
-
-def _returned(node: Node, dtype: Term) -> Node:
-    """An output is widened to its kind and, if it is a narrow integer, wraps."""
-    if not isinstance(dtype, Promoted) and node.storage != dtype:
-        possible = {resolve(dtype, binding, DType.f32) for binding in bindings(dtype)}
-        if any(each.kind is Kind.INT and each is not DType.i64 for each in possible):
-            return Cast(node, dtype, rounds=False)
-    return widened(node, dtype)

@@ -1,8 +1,4 @@
-"""The nodes that stand for a parameter, and the values that an expression gives it.
-
-Both come as a tuple: one for each element of a tuple, one for each choice of a switch between
-strings, and otherwise just one.
-"""
+"""The values that an expression gives a parameter: one for each of its `leaves`."""
 
 from __future__ import annotations
 
@@ -11,41 +7,14 @@ from typing import TYPE_CHECKING
 from opgen.check.values import Several, Text, as_node, check_uniform, quoted
 from opgen.check.widening import fitted
 from opgen.core.dtypes import DType
-from opgen.core.signature import Numeric, Parameter, Switch, Tensor
-from opgen.ir.nodes import Attribute, Chosen, Const, Input, Node
+from opgen.core.signature import Numeric, Switch, Tensor
+from opgen.ir.nodes import Const, Node
+from opgen.ir.parameters import is_textual
 from opgen.syntax import tree
 from opgen.syntax.diagnostics import fault
 
 if TYPE_CHECKING:
     from opgen.check.expressions import Lowering
-
-
-def is_textual(switch: Switch) -> bool:
-    return isinstance(switch.choices[0], str)
-
-
-def leaves(parameter: Parameter) -> tuple[Node, ...]:
-    match parameter:
-        case Tensor():
-            return (Input(parameter.name, parameter.dtype, parameter.dims),)
-        case Numeric():
-            elements = range(parameter.length) if parameter.length else [None]
-            return tuple(Attribute(parameter.name, parameter.dtype, at) for at in elements)
-        case Switch():
-            choices = parameter.choices if is_textual(parameter) else (True,)
-            return tuple(Chosen(parameter.name, choice) for choice in choices)
-    return ()
-
-
-def literal_values(parameter: Parameter) -> tuple[Node, ...]:
-    """The values of a literal default, or none."""
-    if not isinstance(parameter, Tensor | Numeric | Switch) or parameter.default is None:
-        return ()
-    default = parameter.default
-    if isinstance(default, str):
-        assert isinstance(parameter, Switch)
-        return tuple(Const(choice == default) for choice in parameter.choices)
-    return tuple(map(Const, default if isinstance(default, tuple) else (default,)))
 
 
 def parameter_values(

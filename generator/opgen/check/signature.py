@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 from opgen.check import names
 from opgen.check.defaults import with_default
-from opgen.check.parameters import is_textual, leaves
 from opgen.check.scope import Scope, unknown_dtype
 from opgen.check.values import Several, Text, Unusable, Value
 from opgen.core import signature as sig
 from opgen.core.dtypes import CLASSES, DType
 from opgen.core.signature import BATCH
 from opgen.core.terms import Variable
+from opgen.ir.parameters import is_textual, leaves
 from opgen.syntax import Note, tree
 from opgen.syntax.diagnostics import Faults, fault
 

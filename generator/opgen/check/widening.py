@@ -1,47 +1,21 @@
-"""Whether a value is of the right kind in every call, and how it is widened to one."""
+"""Refuses a value that can be of too wide a kind, unless respelling its literals mends that."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import replace
 
-from opgen.core.dtypes import DType, Kind, is_double, limits
+from opgen.core.dtypes import DType, Kind, limits
 from opgen.core.signature import Number
-from opgen.core.terms import Promoted, Term, bindings, kinds, promoted, resolve, spell, variables
-from opgen.ir.nodes import Apply, Cast, Const, Fold, Node, Read, Reduce
+from opgen.core.terms import Term, bindings, kinds, resolve, spell
+from opgen.ir.nodes import Apply, Const, Fold, Node, Read, Reduce
 from opgen.ir.walk import postorder
+from opgen.ir.widening import NOUNS, excess, members, widened
 from opgen.syntax import Span
 from opgen.syntax.diagnostics import fault
 
-_NOUNS = ("a bool", "an integer", "real", "complex")
 _SELECTIONS = ("where", "maximum", "minimum", "detach")
 
 WIDEST = {Kind.BOOL: DType.bool, Kind.INT: DType.i64, Kind.REAL: DType.f32, Kind.COMPLEX: DType.c64}
 """The dtype that stands for each kind, and insists on no precision."""
-
-
-def _members(term: Term) -> tuple[Term, ...]:
-    return term.members if isinstance(term, Promoted) else (term,)
-
-
-def excess(term: Term, target: Term) -> str | None:
-    """Describes a call in which `term` is of a wider kind than `target`, if there is one.
-
-    A member has at most one variable, so this need not try all of their combinations.
-    """
-    for member in sorted(_members(term), key=lambda each: -min(kinds(each))):
-        deciding = member if variables(member) else _members(target)[0]
-        for binding in bindings(deciding):
-            kind = resolve(member, binding, DType.f32).kind
-            if kind > max(_least_kind(each, binding) for each in _members(target)):
-                shown = [f" when {name} is {dtype.name}" for name, dtype in binding.items()]
-                return _NOUNS[kind] + "".join(shown if len(kinds(deciding)) > 1 else [])
-    return None
-
-
-def _least_kind(term: Term, binding: Mapping[str, DType]) -> Kind:
-    if all(variable.name in binding for variable in variables(term)):
-        return resolve(term, binding, DType.f32).kind
-    return min(kinds(term))
 
 
 def at_most(ceiling: Kind, node: Node, span: Span, user: str) -> Node:
@@ -51,24 +25,12 @@ def at_most(ceiling: Kind, node: Node, span: Span, user: str) -> Node:
             message = f"{user} does not take complex numbers, but this is {found}"
             raise fault(span, message, "take its real(), imag() or abs()")
         hint = "compare it, as in `x != 0`" if ceiling is Kind.BOOL else "convert it: cast(x, i64)"
-        raise fault(span, f"{user} needs {_NOUNS[ceiling]}, but this is {found}", hint)
+        raise fault(span, f"{user} needs {NOUNS[ceiling]}, but this is {found}", hint)
     return node
 
 
 def integer(node: Node, span: Span, user: str) -> Node:
     return widened(at_most(Kind.INT, node, span, user), DType.i64)
-
-
-def widened(node: Node, dtype: Term) -> Node:
-    """The same value, of at least the kind of `dtype`."""
-    if isinstance(dtype, DType) and is_double(dtype) and node.storage != dtype:
-        return Cast(node, dtype, rounds=False)
-    if not excess(dtype, node.type):
-        return node
-    if isinstance(node, Const) and kinds(dtype) == {Kind.REAL}:
-        return Const(float(node.value.real))
-    could_wrap = Kind.INT in kinds(dtype) and dtype is not DType.i64
-    return Cast(node, promoted(dtype) if could_wrap else dtype, rounds=False)
 
 
 def fitted(node: Node, dtype: Term, span: Span, target: str) -> Node:
@@ -79,14 +41,14 @@ def fitted(node: Node, dtype: Term, span: Span, target: str) -> Node:
             message = f"{target} is {_declared(dtype)}, but this is {found}"
             raise fault(span, message, f"narrowing is explicit: cast(..., {_declared(dtype)})")
     if isinstance(node, Const) and isinstance(node.value, int) and kinds(dtype) == {Kind.INT}:
-        ranges = (limits(resolve(m, b, DType.f32)) for m in _members(dtype) for b in bindings(m))
+        ranges = (limits(resolve(m, b, DType.f32)) for m in members(dtype) for b in bindings(m))
         if not any(low <= node.value <= high for low, high in ranges):
             raise fault(span, f"{target} is {_declared(dtype)}, which cannot hold {node.value}")
     return node
 
 
 def _declared(dtype: Term) -> str:
-    return " or ".join(map(spell, _members(dtype)))
+    return " or ".join(map(spell, members(dtype)))
 
 
 def _selected(node: Node) -> tuple[Node, ...]:

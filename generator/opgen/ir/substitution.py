@@ -1,16 +1,16 @@
 """Rewrites an op's graph in the terms of its caller."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import reduce
 from typing import assert_never
 
-from opgen.check.builtins import size_of
-from opgen.check.widening import widened
 from opgen.core.dtypes import DType
 from opgen.core.terms import Mapped, Promoted, Term, Variable, mapped, promoted
 from opgen.ir import nodes
 from opgen.ir.nodes import Node, apply
 from opgen.ir.walk import postorder
+from opgen.ir.widening import widened
 
 
 def substitute_term(term: Term, dtypes: Mapping[str, Term]) -> Term:
@@ -56,7 +56,7 @@ class Substitution:
             case nodes.Size():
                 return size_of(self.dims[node.dim])
             case nodes.Index():
-                return _row_major(self.dims[node.dim])
+                return row_major(self.dims[node.dim])
             case nodes.Cast():
                 dtype = substitute_term(node.dtype, self.dtypes)
                 return nodes.Cast(new[node.value], dtype, node.rounds)
@@ -79,7 +79,14 @@ class Substitution:
         return node.with_children([new[child] for child in node.children])
 
 
-def _row_major(dims: tuple[str, ...]) -> Node:
+def size_of(dims: Iterable[str]) -> Node:
+    """How many elements the dimensions span together."""
+    sizes: list[Node] = [nodes.Size(dim) for dim in dims]
+    return reduce(lambda a, b: apply("multiply", a, b), sizes or [nodes.Const(1)])
+
+
+def row_major(dims: Sequence[str]) -> Node:
+    """The position in the dimensions, taken together."""
     if not dims:
         return nodes.Const(0)
     position: Node = nodes.Index(dims[0])
