@@ -6,7 +6,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
+
 import opgen
+from opgen.check import check_text
+from opgen.emit.package import render
 
 CALL = """
 import numpy as np, opgen
@@ -49,3 +53,21 @@ def test_a_changed_spec_or_primitive_gives_the_new_result(tmp_path):
     with (package / "runtime/lanes/pointwise.py").open("a") as source:
         source.write(EDIT)
     assert on_both_targets() == ["4.0", "4.0"]
+
+
+def test_a_build_while_an_op_is_loaded_does_not_reach_it(tmp_path, monkeypatch):
+    def build(formula):
+        (op,) = check_text(
+            f"op shifted(x: f32[...], k: float = 2) -> (y: f32[...]) {{ {formula} }}"
+        )
+        for name, text in render([op]).items():
+            path = tmp_path / "pinned_ops" / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(text)
+
+    monkeypatch.syspath_prepend(tmp_path)
+    build("y = x + k")
+    from pinned_ops import shifted
+
+    build("y = x * (k + 5)")
+    assert shifted(np.ones(1, np.float32)) == 3

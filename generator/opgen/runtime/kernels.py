@@ -1,9 +1,10 @@
-"""An op's module of kernels, which is read as text and run only when a kernel must be compiled."""
+"""An op's files, kept as text. A module of kernels is run only when one must be compiled."""
 
+import contextlib
 import importlib
 import importlib.util
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from importlib.machinery import ModuleSpec
 from pathlib import Path
@@ -17,20 +18,53 @@ from opgen.runtime.tiling.record import Launch
 
 Target = Literal["cpu", "cuda"]
 
+IR_FILE = "ir.json"
+
+
+class Package:
+    """The kernels and the IR of one op at one moment.
+
+    An operator holds one from the time that its host code is loaded, so that a later build cannot
+    pair that code with other kernels.
+    """
+
+    def __init__(self, name: str, folder: Path, files: Mapping[str, bytes]) -> None:
+        self.name = name
+        self.folder = folder
+        self._files = files
+        self._modules: dict[Target, KernelModule] = {}
+
+    @classmethod
+    def read(cls, name: str) -> "Package":
+        """A file that is missing is an error only for the calls that need it."""
+        folder, files = Path(str(_spec(name).origin)).parent, {}
+        for file in ("cpu.py", "cuda.py", IR_FILE):
+            with contextlib.suppress(FileNotFoundError):
+                files[file] = (folder / file).read_bytes()
+        return cls(name, folder, files)
+
+    def text(self, file: str) -> str:
+        if file not in self._files:
+            raise FileNotFoundError(f"{self.folder / file} is missing: run `opgen build`")
+        return self._files[file].decode()
+
+    def kernels(self, target: Target) -> "KernelModule":
+        known = self._modules.get(target)
+        return known or self._modules.setdefault(target, KernelModule(self, target))
+
 
 class KernelModule:
-    """The text of `<package>.<target>` at one moment.
+    """The text of `<package>.<target>`.
 
     Both the cache's address and the compiled function come from this text, so they agree whatever
     happens to the file, and whatever was imported under its name before.
     """
 
-    def __init__(self, package: ModuleSpec, target: Target) -> None:
-        self.package = package
+    def __init__(self, package: Package, target: Target) -> None:
         self._target = target
         self._name = f"{package.name}.{target}"
-        self._path = Path(str(package.origin)).with_name(f"{target}.py")
-        self._text = self._path.read_text(encoding="utf-8")
+        self._path = package.folder / f"{target}.py"
+        self._text = package.text(self._path.name)
 
     def code(
         self, launch: Launch, machine: str, build: Callable[[Callable[..., Any], Key], bytes]
@@ -54,14 +88,20 @@ class KernelModule:
         return module
 
 
-_modules: dict[tuple[str, Target], KernelModule] = {}
+_named: dict[str, tuple[ModuleSpec, Package]] = {}
 
 
-def kernel_module(package: str, target: Target) -> KernelModule:
-    """The module as it was at the first such call since `package` was imported or reloaded."""
+def kernel_module(package: Package | str, target: Target) -> KernelModule:
+    """A name stands for the package as it was at the first such call since it was last imported."""
+    if isinstance(package, str):
+        spec = _spec(package)
+        if package not in _named or _named[package][0] is not spec:
+            _named[package] = spec, Package.read(package)
+        package = _named[package][1]
+    return package.kernels(target)
+
+
+def _spec(package: str) -> ModuleSpec:
     spec = (sys.modules.get(package) or importlib.import_module(package)).__spec__
     assert spec is not None
-    known = _modules.get((package, target))
-    if known is None or known.package is not spec:
-        known = _modules[package, target] = KernelModule(spec, target)
-    return known
+    return spec

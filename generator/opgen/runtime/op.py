@@ -12,6 +12,7 @@ from opgen.runtime.arrays.numpy import HOST
 from opgen.runtime.binding import Call
 from opgen.runtime.cpu import threads
 from opgen.runtime.geometry import Geometry
+from opgen.runtime.kernels import Package
 from opgen.runtime.keys import ATTRIBUTES, INPUTS, OUTS, UNKEYABLE
 from opgen.runtime.layout import Argument, Layout
 from opgen.runtime.plan import Plan, Recipe, make_recipe
@@ -60,7 +61,7 @@ class Operator:
 
     def __init__(
         self,
-        package: str,
+        package: Package | str,
         signature: Signature,
         derive: Callable[[Call], None],
         tile: Callable[[Tiler], None],
@@ -68,7 +69,7 @@ class Operator:
         checked: tuple[str, ...] = (),
         in_place: bool = False,
     ) -> None:
-        self.package = package
+        self.package = Package.read(package) if isinstance(package, str) else package
         self.signature = signature
         self.derive = derive
         self.tile = tile

@@ -18,6 +18,7 @@ from opgen.runtime.cpu.threads import get_num_threads
 from opgen.runtime.cuda import driver as cuda_driver
 from opgen.runtime.cuda import launcher as cuda_launcher
 from opgen.runtime.cuda.interface import Buffer, CheckingDriver
+from opgen.runtime.kernels import Package
 from opgen.runtime.overlap import Footprint
 from opgen.runtime.tiling.device import Cpu, Cuda
 from opgen.runtime.tiling.record import Tiling
@@ -68,7 +69,7 @@ class Site:
 class Host:
     device: Cpu
 
-    def load(self, package: str, tiling: Tiling) -> Callable[..., None]:
+    def load(self, package: Package, tiling: Tiling) -> Callable[..., None]:
         return cpu_launcher.load(package, tiling)
 
     def launcher(self, kernels: Kernels, site: Site) -> Launch:
@@ -89,7 +90,7 @@ class Gpu:
     ordinal: int
     device: Cuda = Cuda()  # noqa: RUF009
 
-    def load(self, package: str, tiling: Tiling) -> Callable[..., None]:
+    def load(self, package: Package, tiling: Tiling) -> Callable[..., None]:
         return cuda_launcher.load(package, tiling, cuda_driver.open_device(self.ordinal))
 
     def launcher(self, kernels: Kernels, site: Site) -> Launch:
@@ -129,7 +130,7 @@ class Emulation:
     driver: CheckingDriver
     device: Cuda
 
-    def load(self, package: str, tiling: Tiling) -> Callable[..., None]:
+    def load(self, package: Package, tiling: Tiling) -> Callable[..., None]:
         return cuda_launcher.load(package, tiling, self.driver)
 
     def launcher(self, kernels: Kernels, site: Site) -> Launch:

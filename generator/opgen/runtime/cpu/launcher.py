@@ -14,7 +14,7 @@ from opgen.runtime.cpu import pool, processor
 from opgen.runtime.cpu.loader import load_object
 from opgen.runtime.cpu.native.layout import Program, Step
 from opgen.runtime.cpu.routines import load_routine
-from opgen.runtime.kernels import KernelModule, kernel_module
+from opgen.runtime.kernels import KernelModule, Package, kernel_module
 from opgen.runtime.tiling.key import Key
 from opgen.runtime.tiling.record import Launch, Tiling
 
@@ -29,7 +29,7 @@ _new_builtin = ctypes.PYFUNCTYPE(
 _addresses: dict[tuple[KernelModule, str, str], int] = {}
 
 
-def load(package: str, tiling: Tiling) -> Callable[..., None]:
+def load(package: Package | str, tiling: Tiling) -> Callable[..., None]:
     """A function that runs the tiling's launches, from the kernels of `<package>.cpu`.
 
     It takes one object for each cell: an array, which stands for the address of its first element,

@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 
 from opgen.runtime import cache
 from opgen.runtime.cuda.interface import Driver
-from opgen.runtime.kernels import KernelModule, kernel_module
+from opgen.runtime.kernels import KernelModule, Package, kernel_module
 from opgen.runtime.tiling.key import Key
 from opgen.runtime.tiling.record import Launch, Tiling
 
@@ -22,7 +22,9 @@ _loaded: WeakKeyDictionary[Driver, dict[tuple[KernelModule, str, str], object]]
 _loaded = WeakKeyDictionary()
 
 
-def load(package: str, tiling: Tiling, driver: Driver) -> Callable[[Sequence[Cell], int], None]:
+def load(
+    package: Package | str, tiling: Tiling, driver: Driver
+) -> Callable[[Sequence[Cell], int], None]:
     """A function of the cells and a stream that enqueues the tiling's launches.
 
     The kernels come from `<package>.cuda`. All loading is done here, so a graph can capture the
@@ -49,12 +51,12 @@ def load(package: str, tiling: Tiling, driver: Driver) -> Callable[[Sequence[Cel
     return run
 
 
-def ptx_of(package: str, launch: Launch) -> str:
+def ptx_of(package: Package | str, launch: Launch) -> str:
     """The PTX that a launch runs. It needs no driver."""
     return kernel_module(package, "cuda").code(launch, "ptx", _compile).decode()
 
 
-def _kernel(package: str, launch: Launch, driver: Driver) -> object:
+def _kernel(package: Package | str, launch: Launch, driver: Driver) -> object:
     identity = (kernel_module(package, "cuda"), launch.kernel, repr(launch.key))
     with cache.lock:
         kernels = _loaded.setdefault(driver, {})
