@@ -7,6 +7,7 @@ BIN := .venv/bin
 
 test: lint
 	$(BIN)/opgen build --check
+	$(BIN)/opgen build --check gpu/forms.opspec -o gpu/forms
 	$(BIN)/pytest -n 2
 
 lint: .venv/dev-installed

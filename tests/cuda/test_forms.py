@@ -1,44 +1,14 @@
 """Every kind of CUDA kernel that a key can describe runs on the emulator, and is right."""
 
+import re
 from dataclasses import fields
 
-import numpy as np
 import pytest
-from numpy.testing import assert_allclose
-from scipy.special import softmax
+from gpu.calls import CALLS
 
 import opgen
-from opgen import ops
-from opgen.runtime.cuda import launcher
-from opgen.runtime.tiling.key import Access, Form, Layout, Walk
-from opgen.testing.emulator import Emulator
-
-
-def noise(*shape):
-    return np.random.default_rng(shape).standard_normal(shape, np.float32)
-
-
-def polar(magnitude, angle):
-    return magnitude * np.exp(1j * angle)
-
-
-def along(op, reference, axis, *shape):
-    return lambda x: op(x, axis), lambda x: reference(x, axis), [noise(*shape)]
-
-
-CALLS = {
-    "aligned": (ops.add, np.add, [noise(40, 64), noise(40, 64)]),
-    "offset and number": (ops.subtract, np.subtract, [noise(2100)[1:], 0.25]),
-    "shifted with a row": (ops.multiply, np.multiply, [noise(5, 1001), noise(1001)]),
-    "transposed with a column": (ops.add, np.add, [noise(70, 33).T, noise(33, 1)]),
-    "not hoisted": (ops.polar, polar, [noise(3, 100), noise(100)]),
-    "rows in registers": along(ops.softmax, softmax, 1, 5, 1024),
-    "shifted rows": along(ops.softmax, softmax, 1, 5, 1001),
-    "split rows": along(ops.softmax, softmax, 1, 2, 50257),
-    "columns": along(ops.softmax, softmax, 0, 7, 260),
-    "split columns": along(ops.sum, np.sum, 0, 300, 64),
-    "long columns": along(ops.mean, np.mean, 0, 9000, 32),
-}
+from opgen.runtime.tiling.cuda import WARP
+from opgen.runtime.tiling.key import Access, Form, Layout, Panel, State, Walk
 
 FLAGS = [field.name for field in fields(Walk) if field.type is bool]
 TRAITS = [
@@ -47,46 +17,51 @@ TRAITS = [
     *(f"{flag}={value}" for flag in FLAGS for value in (False, True)),
     *(f"{form} in phase {phase}" for form in (Form.ROWS, Form.COLUMNS) for phase in (None, 0, 1)),
     "rows in phase 2",
+    *(f"long {form}" for form in (Form.ROWS, Form.COLUMNS, Form.BLOCKED)),
+    *(f"panel of {panel}" for panel in Panel),
+    *(f"{kind} by a {team}" for kind in ("fold", "scan") for team in ("thread", "warp", "block")),
+    *(f"bounds in {form}" for form in (Form.POINTWISE, Form.BLOCKED)),
+    *(f"gathered and {layout}" for layout in (Layout.REPEATED, Layout.ALIGNED)),
+    *(f"atomic {kind}" for kind in ("add.f32", "add.u64", "max.s32", "min.u32")),
 ]
 
+pytestmark = pytest.mark.parametrize("index_bits", [32, 64])
 
-def traits_of(key):
+
+def traits_of(key, ptx):
     yield from (key.form, f"{key.form} in phase {key.phase}")
+    yield from (f"atomic {kind}" for kind in re.findall(r"\bred\.global\.(\S+)", ptx))
+    team = "thread" if key.sharing == 1 else "warp" if key.sharing <= WARP else "block"
     for _, entry in key.entries:
         if isinstance(entry, Access):
-            yield entry.layout
+            yield from (entry.layout, f"panel of {entry.panel}")
+            yield entry.bounds and f"bounds in {key.form}"
+            yield entry.gathered and f"gathered and {entry.layout}"
         elif isinstance(entry, Walk):
             yield from (f"{flag}={getattr(entry, flag)}" for flag in FLAGS)
+            yield entry.long and f"long {key.form}"
+        elif isinstance(entry, State):
+            yield f"{'scan' if entry.scans else 'fold'} by a {team}"
 
 
-def checked_keys(name, index_bits):
-    """Makes a call, checks its result, and gives the keys of the kernels that it launched."""
-    op, reference, inputs = CALLS[name]
-    keys, load = [], launcher.load
-
-    def recording_load(package, tiling, driver):
-        run = load(package, tiling, driver)
-
-        def recording_run(cells, stream):
-            run(cells, stream)
-            keys.extend(launch.key for launch in tiling.launches)
-
-        return recording_run
-
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(launcher, "load", recording_load)
-        # A new emulator shares no plan with the calls of other tests.
-        patch.setattr("opgen.emulation._emulator", Emulator)
-        with opgen.emulate_cuda(wide_indices=index_bits == 64):
-            result = op(*inputs)
-    expected = reference(*(np.asarray(each, np.float64) for each in inputs))
-    assert_allclose(result, expected, rtol=2e-6, atol=1e-6 * np.abs(expected).max(), err_msg=name)
-    assert {key.index_bits for key in keys} == {index_bits}
-    return keys
+@pytest.fixture(autouse=True)
+def emulated(index_bits):
+    with opgen.emulate_cuda(wide_indices=index_bits == 64):
+        yield
 
 
-@pytest.mark.parametrize("index_bits", [32, 64])
-def test_every_trait_of_a_key_runs(index_bits):
-    keys = [key for name in CALLS for key in checked_keys(name, index_bits)]
-    shown = {trait for key in keys for trait in traits_of(key)}
+@pytest.mark.parametrize("name", CALLS)
+def test_a_call_agrees_with_numpy(name, index_bits):
+    call = CALLS[name]
+    assert {launch.key.index_bits for launch in call.launches} == {index_bits}
+    call.check(call.function(*call.arguments))
+
+
+def test_the_calls_show_every_trait_of_a_key():
+    kernels = ((each.key, call.ptx(each)) for call in CALLS.values() for each in call.launches)
+    shown = {trait for key, ptx in kernels for trait in traits_of(key, ptx)}
     assert [trait for trait in TRAITS if trait not in shown] == []
+
+
+def test_a_scatter_of_bytes_goes_in_order():
+    assert not any("red.global" in ptx for ptx in CALLS["ordered scatter"].kernels)

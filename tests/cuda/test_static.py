@@ -1,4 +1,4 @@
-"""What the standard ops' compiled kernels must look like, at the shapes that models use."""
+"""What compiled kernels must look like, in every loop form and at the shapes that models use."""
 
 import re
 from collections import Counter
@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 import pytest
+from gpu.calls import Call
 
-from opgen import TensorType, ops
+from opgen import TensorType
 from opgen.runtime.cuda.assembler import assemble
-from opgen.runtime.cuda.launcher import ptx_of
 from opgen.runtime.tiling.key import Access, Form, Layout, Walk
 from opgen.testing.emulator import fusable_multiplies, parse
 
@@ -28,20 +28,16 @@ class Case:
 
     def __str__(self):
         shapes = ("x".join(map(str, shape)) for shape in self.shapes)
-        return "-".join([self.op, self.dtype, *shapes, *map(str, self.attributes)])
+        attributes = (str(each) for each in self.attributes if not isinstance(each, TensorType))
+        return "-".join([self.op, self.dtype, *shapes, *attributes])
 
     @property
-    def launches(self):
-        builder = getattr(ops, self.op.title().replace("_", "") + "Op")
+    def call(self):
         tensors = [TensorType(shape, self.dtype) for shape in self.shapes]
-        return builder.tiling(*tensors, *self.attributes, device="cuda").launches
+        return Call(self.op, (*tensors, *self.attributes))
 
-    def ptx(self, launch):
-        return ptx_of(f"opgen.ops._{self.op}", launch)
-
-    @property
-    def kernels(self):
-        return [self.ptx(launch) for launch in self.launches]
+    def __getattr__(self, name):
+        return getattr(self.call, name)
 
 
 def norm(op, dtype, length):
@@ -74,7 +70,26 @@ REDUCTIONS = [
     Case("max", "f32", ((4096, 1001),), (1,)),
     Case("softmax", "f32", (SQUARE,), (0,)),
 ]
-CASES = POINTWISE + NORMS + REDUCTIONS
+IDS = TensorType((4096,), "i64")
+BLOCKED = [
+    *(Case("matmul", dtype, (SQUARE, SQUARE)) for dtype in ("f32", "bf16", "f64")),
+    Case("max_plus", "f32", (SQUARE, SQUARE)),
+    Case("correlate", "f32", ((65536,), (64, 9))),
+]
+SCANS = [
+    *(Case("running_sum", dtype, (SQUARE,), (1,)) for dtype in ("f32", "bf16")),
+    Case("running_sum", "f32", ((64, 1 << 20),), (0,)),
+    Case("decaying", "f32", (SQUARE, SQUARE), (1,)),
+]
+INDEXED = [
+    Case("totals", "f32", (SQUARE,), (IDS, 100)),
+    Case("peaks", "f32", ((4096,),), (IDS, 100)),
+    Case("differences", "f32", (SQUARE,)),
+    Case("take", "f32", ((4096,),), (TensorType(SQUARE, "i64"),)),
+    Case("embed", "bf16", (SQUARE,), (IDS,)),
+]
+STREAMING = POINTWISE + NORMS + REDUCTIONS
+CASES = STREAMING + BLOCKED + SCANS + INDEXED
 
 
 def is_regular(case):
@@ -114,11 +129,17 @@ def doubles(ptx):
 
 
 def wide_index_steps(ptx):
-    """Arithmetic that a 64-bit index needs, and a 32-bit offset from a pointer does not."""
+    """Arithmetic that a 64-bit index needs, and a 32-bit offset from a pointer does not.
+
+    A product of two numbers that were widened from 32 bits is one machine instruction.
+    """
+    narrow = set(re.findall(r"(?:cvt\.u64|ld\.param)\.u32\s+(%rd\d+)", ptx))
+    narrow |= set(re.findall(rf"and\.b64\s+(%rd\d+), %rd\d+, {2**32 - 1};", ptx))
     return [
         i.text
         for i in instructions(ptx)
         if i.opcode in ("mul", "mad", "div", "rem", "setp") and i.modifiers[-1] in ("s64", "u64")
+        if i.opcode != "mul" or not narrow.issuperset(re.findall(r"%rd\d+", i.text)[1:])
     ]
 
 
@@ -153,7 +174,7 @@ def test_f64_is_seen_where_it_is_asked_for():
     assert "add" in doubles(*Case("add", "f64", (SQUARE, SQUARE)).kernels)
 
 
-@each([case for case in CASES if case.shapes[0][-1] != 10])
+@each([case for case in STREAMING + SCANS if case.shapes[0][-1] != 10])
 def test_the_first_input_and_a_full_output_move_128_bits_at_a_time(case):
     *_, last = launches = case.launches
     first = next(launch for launch in launches if launch.blocks > 16)
@@ -163,7 +184,15 @@ def test_the_first_input_and_a_full_output_move_128_bits_at_a_time(case):
         assert accesses(case.ptx(launch), opcode)[128] * 128 >= held
 
 
-@each([case for case in POINTWISE + NORMS if is_regular(case)])
+@each([case for case in BLOCKED + INDEXED if case.op != "peaks"])
+def test_other_forms_move_their_aligned_tensors_in_groups(case):
+    """A thread of the blocked form has four lanes. `correlate` has no aligned input."""
+    bits = 64 if (case.op, case.dtype) == ("matmul", "bf16") else 128
+    for opcode in ("st",) if case.op == "correlate" else ("ld", "st"):
+        assert any(accesses(ptx, opcode)[bits] for ptx in case.kernels)
+
+
+@each([case for case in POINTWISE + NORMS + SCANS if is_regular(case)])
 def test_aligned_rows_have_no_narrower_access(case):
     (ptx,) = case.kernels
     assert set(accesses(ptx, "ld")) == set(accesses(ptx, "st")) == {128}
@@ -199,8 +228,9 @@ def test_a_row_that_does_not_fit_is_seen_to_be_loaded_again():
     assert loads_per_element(norm("softmax", "f32", 2**18)) > 1
 
 
-@each([case for case in CASES if case.op != "polar"])
+@each([case for case in STREAMING + BLOCKED + SCANS if case.op not in ("polar", "max_plus")])
 def test_indices_have_32_bits(case):
+    """The cases left out compute with 64-bit integers of their own."""
     for launch in case.launches:
         assert launch.key.index_bits == 32
         assert wide_index_steps(case.ptx(launch)) == []

@@ -1,0 +1,1 @@
+"""What runs on a machine with a GPU. `python -m gpu` runs all of it."""
