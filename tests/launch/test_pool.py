@@ -1,5 +1,6 @@
 """The thread pool, and the setting of its size."""
 
+import os
 import random
 import threading
 import time
@@ -153,3 +154,17 @@ def test_listeners_hear_each_change(monkeypatch):
     for count in (5, 5, np.int64(1)):
         threads.set_num_threads(count)
     assert heard == [5, 1]
+
+
+def test_a_worker_that_steps_aside_keeps_all_its_cores(probe):
+    threads.set_num_threads(2)
+    meeting(probe, 2)
+    allowed = os.sched_getaffinity(0)
+    try:
+        for core in sorted(allowed)[:4] * 5:  # The caller keeps landing on the worker's core.
+            os.sched_setaffinity(0, {core})
+            assert len(set(meeting(probe, 2))) == 2
+    finally:
+        os.sched_setaffinity(0, allowed)
+    time.sleep(0.2)
+    assert all(os.sched_getaffinity(int(task)) == allowed for task in os.listdir("/proc/self/task"))

@@ -20,6 +20,7 @@ from opgen.runtime.cpu.native.machine import (
     pause,
     read,
     replace,
+    stack_words,
     take_next,
     write,
 )
@@ -39,6 +40,9 @@ free_lock = c_function("PyThread_free_lock", types.void, 1)
 start_thread = c_function("PyThread_start_new_thread", types.int64, 2)
 yield_core = c_function("sched_yield", types.int32, 0)
 current_core = c_function("sched_getcpu", types.int32, 0)
+get_cores = c_function("sched_getaffinity", types.int32, 3)
+set_cores = c_function("sched_setaffinity", types.int32, 3)
+CORE_SET_WORDS = 16
 
 
 @inlined
@@ -126,23 +130,43 @@ def claim(seat: int, index: int, old: int, new: int) -> bool:
 
 
 @inlined
-def patience(seat: int) -> int:
-    """How long to spin for the next offer: not at all on a core that the caller is waiting for."""
-    if KNOWS_CORES and current_core() == atomic_read(seat, Seat.CALLER_CORE):
-        return 0
+def step_aside(core: int, cores: int) -> bool:
+    """Moves this thread off a core, if it may use another. `cores` is room for a set of them."""
+    size, index, bit = CORE_SET_WORDS * WORD_BYTES, core // 64, 1 << core % 64
+    if core < 0 or get_cores(0, size, cores) != 0:
+        return False
+    allowed = read(cores, index)
+    write(cores, index, allowed & ~bit)
+    moved = set_cores(0, size, cores) == 0
+    write(cores, index, allowed)
+    set_cores(0, size, cores)
+    return bool(moved)
+
+
+@inlined
+def patience(seat: int, cores: int) -> int:
+    """How long to spin for the next offer: not at all on a core that the caller is waiting for.
+
+    Unless another core is wholly idle, Linux wakes a thread on its waker's, and leaves it there.
+    """
+    if KNOWS_CORES:
+        core = current_core()
+        if core == atomic_read(seat, Seat.CALLER_CORE) and not step_aside(core, cores):
+            return 0
     return SPINS_BEFORE_SLEEP
 
 
 def work(seat: int) -> None:
     """A worker's whole life. It never touches the interpreter, and ends with the process."""
     pool, number, bell = read(seat, Seat.POOL), read(seat, Seat.NUMBER), read(seat, Seat.BELL)
-    spins = patience(seat)
+    cores = stack_words(CORE_SET_WORDS)
+    spins = patience(seat, cores)
     # The condition always holds; numba cannot compile a function that has no way out.
     while number > 0:
         if claim(seat, Seat.STATE, OFFERED, RUNNING):
             take_part(pool, number)
             atomic_write(seat, Seat.STATE, IDLE)
-            spins = patience(seat)
+            spins = patience(seat, cores)
         elif spins > 0:
             spins -= 1
             pause()
@@ -152,4 +176,4 @@ def work(seat: int) -> None:
             atomic_write(seat, Seat.ASLEEP, 1)
             if atomic_read(seat, Seat.STATE) != OFFERED or not replace(seat, Seat.ASLEEP, 1, 0):
                 acquire_lock(bell, 1)
-            spins = patience(seat)
+            spins = patience(seat, cores)
