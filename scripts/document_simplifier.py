@@ -61,9 +61,18 @@ _LOOPS = """\
 
 These run on each kernel's statements, once for each target.
 
-Loops of one trip and masks that always hold have no rule here, because sizes are not known until
-the call. Tiling puts them in the kernel's key: `Walk.single` says that a sweep is one step, and
-`Walk.even` that no group of lanes is partly outside its run. Each key is compiled on its own.
+Sizes are not known until the call, so what depends on them is left to `opgen.runtime.tiling`. It
+goes into the kernel's key, and each key is compiled on its own.
+
+| Needless | Is removed by |
+| --- | --- |
+| A loop of one trip | `runs.merge`, which drops axes of size 1. \
+On CUDA, `Walk.single` also makes a sweep of one step straight code. |
+| Nested loops that could be one | `runs.merge`, where every view's strides allow it. |
+| The mask of a tail | `Walk.even` on CUDA. The CPU masks only a run's last vector. |
+| The guard of a shifted read | `Addressing._can_leave`, if the call keeps the position inside. |
+| The check of a gathered read | `Access.inside`, from the solver or from `drop_settled_bounds`. |
+| A nested or empty block | `drop_empty_loops`. The loop IR has no block but a loop's body. |
 """
 
 _CLOSING = """\

@@ -17,8 +17,10 @@ Array = NDArray[Any]
 
 def power(base: Array, exponent: Array) -> Array:
     """A negative integer power truncates: it is 0 unless the base is 1 or -1."""
-    if base.dtype.kind != "i":
+    if base.dtype.kind == "c":
         return np.asarray(np.power(base, exponent))
+    if base.dtype.kind == "f":  # A square is rounded once, which NumPy's power does not promise.
+        return np.where(exponent == 2, base * base, np.power(base, exponent))
     raised = np.power(base, np.where(exponent < 0, exponent & 1, exponent))
     return np.where((exponent < 0) & (np.abs(base) != 1), 0, raised)
 

@@ -24,7 +24,7 @@ def drop_cast_that_fits(node: Node, facts: Facts) -> Node | None:
     return node.value if facts.range(node.value).within(narrowest(node.dtype)) else None
 
 
-@rule(before="tanh(subtract(x, y))", after="tanh(x - y)")
+@rule(before="subtract(cast(x, f64), cast(y, f64))", after="cast(x, f64) - cast(y, f64)")
 def drop_idle_widening(node: Node, _: Facts) -> Node | None:
     """An inlined op widens and wraps its result, which often has that dtype already."""
     if not isinstance(node, Cast) or node.rounds or not same_dtype(node.type, node.value.type):

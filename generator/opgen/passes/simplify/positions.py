@@ -1,4 +1,8 @@
-"""Reads, scatters and reductions."""
+"""Reads, scatters and reductions.
+
+The checker's solver settles most bounds first. These rules settle the rest that ranges can: bit
+arithmetic on two variables, and positions that only other rules have made plain.
+"""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -32,7 +36,7 @@ def read_repeated(node: Node, facts: Facts) -> Node | None:
     return _without(node, lambda dim, at: dim in lacked and facts.below(at, Size(dim)))
 
 
-@rule(before="w[C = u % 4, else 0]", after="w[C = u % 4]")
+@rule(before="w[C = i & 3 ^ j & 3, else 0]", after="w[C = i & 3 ^ j & 3]")
 def drop_settled_bounds(node: Node, facts: Facts) -> Node | None:
     """A read that is always inside needs no `else`, no check and no mask."""
     if isinstance(node, Read) and all(facts.below(at, Size(dim)) for dim, at in _placed(node)):
@@ -50,7 +54,10 @@ def read_outside(node: Node, facts: Facts) -> Node | None:
     return None
 
 
-@rule(before="scatter_add(x, N, C = u % 4)", after="scatter_add(x, N, C = u % 4, else skip)")
+@rule(
+    before="scatter_add(x, N, C = i & 3 ^ j & 3)",
+    after="scatter_add(x, N, C = i & 3 ^ j & 3, else skip)",
+)
 def drop_scatter_check(node: Node, facts: Facts) -> Node | None:
     """A scatter that is always inside has no IndexError to look for."""
     if isinstance(node, Scatter) and facts.below(node.position, Size(node.into)):
