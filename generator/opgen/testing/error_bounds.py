@@ -22,6 +22,7 @@ from opgen.testing import tolerance
 Folding = Reduce | Scan | Scatter
 
 _EXTREMES = ("minimum", "maximum")
+_CLOSED_ON_WHOLES = ("add", "subtract", "multiply", "floor_divide", "remainder")
 
 
 def distance(a: Array, b: Array) -> Array:
@@ -58,6 +59,8 @@ class ErrorBounds:
         value, held = self.exact.values[node], self._type(node)
         bound = np.broadcast_to(self._bound(node), value.array.shape)
         if held.kind >= Kind.REAL:
+            if self._stays_whole(node):
+                bound = np.where(bound < tolerance.WHOLE, 0.0, bound)
             finite = np.isfinite(value.array)
             overflows = finite & (_size(value.array) + bound > np.finfo(held.numpy).max)
             bound = np.where(overflows | np.isnan(bound), np.inf, bound)
@@ -67,6 +70,17 @@ class ErrorBounds:
         )
         if open_order or not self._unsigned.isdisjoint(node.children):
             self._unsigned.add(node)
+
+    def _stays_whole(self, node: Node) -> bool:
+        """Whether it only adds, multiplies or floor-divides whole numbers that have no error."""
+
+        def is_whole(child: Node) -> bool:
+            value = self.exact.values[child].array
+            fraction = value.dtype.kind in "fc" and (np.abs(value - np.round(value)) > 0).any()
+            return not (fraction or self._bounds[child].array.any())
+
+        closed = isinstance(node, Apply) and node.primitive.name in _CLOSED_ON_WHOLES
+        return (closed or isinstance(node, Folding)) and all(map(is_whole, node.children))
 
     def _bound(self, node: Node) -> Array:
         if node.uniform or isinstance(node, Input | Index):
@@ -233,9 +247,20 @@ class ErrorBounds:
         before = np.concatenate([np.zeros_like(size[..., :1]), size[..., :-1]], -1)
         factor = tolerance.COMPLEX_FACTOR if self._on_complex(node) else 1
         rounding = self._rounding(node, 2 * factor * tolerance.ARITHMETIC, size)
+        regrouped = self._regrouping(node, a, before)
         return self.exact.from_lines(
-            node, recur(a + a_error, x_error + a_error * before + rounding)
+            node, recur(a + a_error, x_error + a_error * before + rounding + regrouped)
         )
+
+    def _regrouping(self, node: Scan, decays: Array, before: Array) -> Array:
+        """What is lost where a product of consecutive decays leaves the working precision."""
+        info = np.finfo(self._type(node).numpy)
+        logs = np.cumsum(np.log(np.where(decays > 0, decays, 1.0)), -1)
+        greatest = logs - np.minimum.accumulate(logs, -1).clip(max=0)
+        least = logs - np.maximum.accumulate(logs, -1).clip(min=0)
+        tiny = float(info.smallest_normal)
+        lost = np.where(least < np.log(tiny), tiny * np.maximum.accumulate(before, -1), 0.0)
+        return np.where(greatest < np.log(info.max), lost, np.inf)
 
     def _position(self, node: Reduce) -> Array:
         """The winner is in doubt if another element is within their two errors of it."""

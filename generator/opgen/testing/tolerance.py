@@ -15,6 +15,9 @@ LINK = 0.5
 COMPLEX_FACTOR = 3.0
 """A complex operation is several real ones. Its error is measured against the result's modulus."""
 
+WHOLE = 0.25
+"""Whole numbers whose bound is below this are too small to round, so their result is exact."""
+
 REFERENCE_SLACK = 2.0**-40
 """For the rounding in a `reference` itself, times its largest result or 1."""
 EXAMPLE_SLACK = 1e-6

@@ -1,0 +1,57 @@
+"""What the tests of built packages share."""
+
+import subprocess
+import sys
+from importlib import import_module
+
+import pytest
+
+from opgen.testing import battery
+from opgen.testing.plan import Budget
+
+BUDGET = Budget(keys=0, shapes=4, elements=60_000)
+
+
+@pytest.fixture(scope="session")
+def build_package(tmp_path_factory):
+    """Runs `opgen build` into a folder outside the repository, and imports the result."""
+
+    def build(specs, name):
+        folder = tmp_path_factory.mktemp(name)
+        command = [sys.executable, "-m", "opgen", "build", specs, "-o", name]
+        subprocess.run(command, cwd=folder, check=True)
+        patch.syspath_prepend(folder)
+        return import_module(name)
+
+    with pytest.MonkeyPatch.context() as patch:
+        yield build
+
+
+def trimmed(plan):
+    """The calls that need only the kernels of one contiguous call and of one on views.
+
+    A plan exceeds any budget to show each dtype and layout, which the standard ops' tests cover.
+    The planner puts first the calls that show the most.
+    """
+    telling = [probe for probe in plan if probe.call.elements > 1 and not probe.call.empty]
+    chosen = [next(p for p in telling if p.call.dense is dense) for dense in (True, False)]
+    keys = chosen[0].keys | chosen[1].keys
+    return [probe for probe in plan if probe.keys <= keys]
+
+
+@pytest.fixture
+def short_battery(monkeypatch):
+    """Runs an op's generated tests, on a few of the kernels that they would compile."""
+
+    def run(package, name, target):
+        generated = import_module(f"{package.__name__}._{name}.test_{name}")
+        monkeypatch.setattr(battery, "USUAL", BUDGET)
+        plan = trimmed(generated.battery.plan(target))
+        monkeypatch.setattr(generated.battery, "plan", lambda target: plan)
+        for number in range(len(generated.spec.examples)):
+            generated.test_example(number, target)
+        generated.test_shapes(target)
+        generated.test_layouts(target)
+        generated.test_special_values(target)
+
+    return run
