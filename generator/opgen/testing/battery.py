@@ -42,7 +42,7 @@ class Battery:
         """The calls that the checks make, the same on every run."""
         if target not in self._plans:
             budget = FULL if os.environ.get("OPGEN_TEST_FULL") == "1" else USUAL
-            planner = Planner(self._op, lambda call: self._tiling(call, target), budget)
+            planner = Planner(self._op, lambda call: self.tiling(call, target), budget)
             self._plans[target] = planner.plan(wide_indices=target == "cuda")
         return self._plans[target]
 
@@ -62,9 +62,9 @@ class Battery:
             groups.setdefault(probe.keys, []).append(probe)
         for probe in (each for group in groups.values() for each in group[:2]):
             for style in (data.FEW_SPECIALS, data.MANY_SPECIALS):
-                self._run(trials.single(probe.call, style), probe.tiling, target)
+                self.check(trials.single(probe.call, style), probe.tiling, target)
             for trial in trials.faulty(probe.call):
-                self._run(trial, probe.tiling, target)
+                self.check(trial, probe.tiling, target)
 
     def check_example(self, number: int, target: Target) -> None:
         example = self._op.examples[number]
@@ -85,7 +85,7 @@ class Battery:
         for probe, opening in zip(probes, cycle(data.OPENINGS)):
             for trial in trials.telling(probe.call, opening):
                 first = probe.call.dense and probe.keys not in seen
-                self._run(trial, probe.tiling, target, every_way=first)
+                self.check(trial, probe.tiling, target, every_way=first)
                 seen.add(probe.keys)
         blind = [f"{output} from {impostor}" for output, impostor in sorted(trials.unexposed())]
         if blind:
@@ -94,7 +94,8 @@ class Battery:
                 "they differ by less than the rounding error that the spec's formula allows"
             )
 
-    def _run(self, trial: Trial, tiling: Tiling, target: Target, every_way: bool = False) -> None:
+    def check(self, trial: Trial, tiling: Tiling, target: Target, every_way: bool = False) -> None:
+        """One call. With `every_way`, also with no `out=` and with an input as `out=`."""
         call = trial.call
         title = f"{self._op.signature.name}{call} on {target}, with {trial.style.name} data"
         title = "\n".join([title, *verdict.describe(tiling)])
@@ -163,7 +164,7 @@ class Battery:
             for line in verdict.wrong_values(name, got, [s[name] for s in sources if name in s])
         ]
 
-    def _tiling(self, call: Call, target: Target) -> Tiling:
+    def tiling(self, call: Call, target: Target) -> Tiling:
         arrays = {n: allocate(s.shape, s.dtype, s.layout).array for n, s in call.inputs.items()}
         arrays |= {n: np.zeros((), call.inputs[n].dtype.numpy) for n in call.case.numbers}
         passed, signature = arguments(call, arrays), self._op.signature

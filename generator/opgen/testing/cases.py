@@ -15,7 +15,7 @@ from opgen.ir.nodes import Reduce, Scatter
 from opgen.ir.op import Default, Define, Op, Step
 from opgen.ir.walk import postorder
 from opgen.testing.convention import Axes, Frame, is_placed, take_step, with_defaults
-from opgen.testing.memory import Layout
+from opgen.testing.memory import Layout, Strides
 
 _BEYOND_REACH = 1 << 26
 """Elements in one value: too many to interpret."""
@@ -47,7 +47,7 @@ class Slot:
 
     shape: tuple[int, ...]
     dtype: DType
-    layout: Layout
+    layout: Layout | Strides
 
     def __str__(self) -> str:
         layout = "" if self.layout is Layout.CONTIGUOUS else f" {self.layout}"

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -44,8 +44,11 @@ WIDE = Style("wide", lambda z: np.sign(z) * 10 ** (3 * np.abs(z) - 3), moderate=
 FRACTIONS = Style("fractions", lambda z: z / (_CORNER + 0.1))
 PROBABILITIES = Style("probabilities", lambda z: 0.5 + z / (2 * _CORNER + 0.2))
 NEAR_ONE = Style("near 1 and -1", _near_one)
+WHOLE = Style("whole", np.rint)
+"""Sums and products of these are exact, and ties are common."""
 MANY_SPECIALS = Style("many special values", SIGNED.real, 0, False, lambda longest: 0.4)
 FEW_SPECIALS = Style("few special values", SIGNED.real, 0, False, lambda longest: 0.5 / longest)
+WHOLE_AND_SPECIAL = replace(FEW_SPECIALS, name="whole and special", real=WHOLE.real)
 
 OPENINGS = (SIGNED, SIGNED, NEGATIVE, SIGNED, POSITIVE, SIGNED, WIDE)
 """Cases take these in turn. Data of one sign finds a maximum that is padded with zeros."""

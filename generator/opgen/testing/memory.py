@@ -30,6 +30,35 @@ class Layout(StrEnum):
 
 
 @dataclass(frozen=True)
+class Strides:
+    """Any layout of an array of one rank."""
+
+    order: tuple[int, ...]
+    """The axes, from the fastest in memory to the slowest."""
+    steps: tuple[int, ...]
+    """Along each axis, as in a slice; 0 repeats one element."""
+    gap: int = 0
+    """Unused elements after each run of the fastest axis."""
+    offset: int = 0
+    """Elements past an aligned address."""
+
+    @classmethod
+    def of(cls, layout: "Layout | Strides", shape: tuple[int, ...]) -> "Strides":
+        if isinstance(layout, Strides):
+            return layout
+        axes = range(len(shape))
+        steps = [-1 if layout is Layout.REVERSED else 1 for _ in axes]
+        if layout is Layout.SLICED and shape:
+            steps[-1] = 2
+        if layout is Layout.BROADCAST and (long := [axis for axis in axes if shape[axis] > 1]):
+            steps[long[0]] = 0
+        order = tuple(axes if layout is Layout.TRANSPOSED else reversed(axes))
+        return cls(
+            order, tuple(steps), 3 * (layout is Layout.CROPPED), int(layout is Layout.OFFSET)
+        )
+
+
+@dataclass(frozen=True)
 class Guarded:
     """An array, and all the bytes that it lies in."""
 
@@ -51,29 +80,23 @@ class Guarded:
         return np.flatnonzero(written) - self.offset
 
 
-def distinct_shape(shape: tuple[int, ...], layout: Layout) -> tuple[int, ...]:
+def distinct_shape(shape: tuple[int, ...], layout: Layout | Strides) -> tuple[int, ...]:
     """The shape of the values that an array in this layout can hold."""
-    axis = next((axis for axis, size in enumerate(shape) if size > 1), None)
-    if layout is not Layout.BROADCAST or axis is None:
-        return shape
-    return (*shape[:axis], 1, *shape[axis + 1 :])
+    steps = Strides.of(layout, shape).steps
+    return tuple(size if step else min(size, 1) for size, step in zip(shape, steps, strict=True))
 
 
-def allocate(shape: tuple[int, ...], dtype: DType, layout: Layout) -> Guarded:
+def allocate(shape: tuple[int, ...], dtype: DType, layout: Layout | Strides) -> Guarded:
     """The memory is not touched, so an array that only a tiling looks at costs little."""
-    distinct = distinct_shape(shape, layout)
-    strides = [0] * len(shape)
-    extent = 2 if layout is Layout.SLICED else 1
-    order = range(len(shape)) if layout is Layout.TRANSPOSED else reversed(range(len(shape)))
-    for axis in order:
-        strides[axis] = extent if distinct[axis] == shape[axis] else 0
-        gap = 3 if layout is Layout.CROPPED and axis == len(shape) - 1 else 0
-        extent *= max(distinct[axis], 1) + gap
-    first = int(layout is Layout.OFFSET)
-    if layout is Layout.REVERSED:
-        first, strides = extent - 1, [-stride for stride in strides]
+    layout = Strides.of(layout, shape)
+    strides, extent, first = [0] * len(shape), 1, layout.offset
+    for axis in layout.order:
+        step, last = layout.steps[axis], max(shape[axis] - 1, 0)
+        strides[axis] = step * extent
+        first -= min(strides[axis], 0) * last
+        extent *= max(abs(step) * (last + 1), 1) + layout.gap * (axis == layout.order[0])
     size = dtype.itemsize
-    raw = np.empty((extent + 1) * size + 2 * _GUARD_BYTES + _ALIGNMENT, np.uint8)
+    raw = np.empty((extent + layout.offset) * size + 2 * _GUARD_BYTES + _ALIGNMENT, np.uint8)
     memory = raw[-raw.ctypes.data % _ALIGNMENT :]
     offset = _GUARD_BYTES + first * size
     array = np.ndarray(shape, dtype.numpy, memory, offset, [stride * size for stride in strides])

@@ -29,9 +29,9 @@ _REPAIRS = 80
 
 
 class Sampler:
-    def __init__(self, op: Op) -> None:
+    def __init__(self, op: Op, seed: int | None = None) -> None:
         self.op, self.signature = op, op.signature
-        self.random = Random(op.signature.name)
+        self.random = Random(op.signature.name if seed is None else seed)
         self._resolver = Resolver(op)
         self._tensors = (*self.signature.inputs, *self.signature.outputs)
         self._dims = dict.fromkeys(dim for x in self.signature.inputs for dim in x.dims)
