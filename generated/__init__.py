@@ -6,94 +6,209 @@ import typing as __typing
 from opgen.runtime import package as __runtime
 
 if __typing.TYPE_CHECKING:
+    from ._abs import AbsOp, abs
     from ._add import AddOp, add
+    from ._bitwise_and import BitwiseAndOp, bitwise_and
+    from ._bitwise_invert import BitwiseInvertOp, bitwise_invert
+    from ._bitwise_left_shift import BitwiseLeftShiftOp, bitwise_left_shift
+    from ._bitwise_or import BitwiseOrOp, bitwise_or
+    from ._bitwise_right_shift import BitwiseRightShiftOp, bitwise_right_shift
+    from ._bitwise_xor import BitwiseXorOp, bitwise_xor
+    from ._cast import CastOp, cast
     from ._divide import DivideOp, divide
+    from ._equal import EqualOp, equal
     from ._exp import ExpOp, exp
+    from ._floor_divide import FloorDivideOp, floor_divide
     from ._full import FullOp, full
     from ._gelu import GeluOp, gelu
+    from ._greater import GreaterOp, greater
+    from ._greater_equal import GreaterEqualOp, greater_equal
     from ._layer_norm import LayerNormOp, layer_norm
+    from ._less import LessOp, less
+    from ._less_equal import LessEqualOp, less_equal
+    from ._matmul import MatmulOp, matmul
+    from ._matrix_transpose import MatrixTransposeOp, matrix_transpose
     from ._max import MaxOp, max
     from ._mean import MeanOp, mean
     from ._multiply import MultiplyOp, multiply
+    from ._negative import NegativeOp, negative
+    from ._not_equal import NotEqualOp, not_equal
     from ._polar import PolarOp, polar
+    from ._pow import PowOp, pow
+    from ._remainder import RemainderOp, remainder
     from ._rms_norm import RmsNormOp, rms_norm
+    from ._rsqrt import RsqrtOp, rsqrt
     from ._silu import SiluOp, silu
     from ._softmax import SoftmaxOp, softmax
+    from ._sqrt import SqrtOp, sqrt
     from ._subtract import SubtractOp, subtract
     from ._sum import SumOp, sum
     from ._tanh import TanhOp, tanh
+    from ._where import WhereOp, where
 
 __all__ = [
+    "AbsOp",
     "AddOp",
+    "BitwiseAndOp",
+    "BitwiseInvertOp",
+    "BitwiseLeftShiftOp",
+    "BitwiseOrOp",
+    "BitwiseRightShiftOp",
+    "BitwiseXorOp",
+    "CastOp",
     "DivideOp",
+    "EqualOp",
     "ExpOp",
+    "FloorDivideOp",
     "FullOp",
     "GeluOp",
+    "GreaterEqualOp",
+    "GreaterOp",
     "LayerNormOp",
+    "LessEqualOp",
+    "LessOp",
+    "MatmulOp",
+    "MatrixTransposeOp",
     "MaxOp",
     "MeanOp",
     "MultiplyOp",
+    "NegativeOp",
+    "NotEqualOp",
     "PolarOp",
+    "PowOp",
+    "RemainderOp",
     "RmsNormOp",
+    "RsqrtOp",
     "SiluOp",
     "SoftmaxOp",
+    "SqrtOp",
     "SubtractOp",
     "SumOp",
     "TanhOp",
+    "WhereOp",
+    "abs",
     "add",
+    "bitwise_and",
+    "bitwise_invert",
+    "bitwise_left_shift",
+    "bitwise_or",
+    "bitwise_right_shift",
+    "bitwise_xor",
+    "cast",
     "divide",
+    "equal",
     "exp",
+    "floor_divide",
     "full",
     "gelu",
+    "greater",
+    "greater_equal",
     "layer_norm",
+    "less",
+    "less_equal",
+    "matmul",
+    "matrix_transpose",
     "max",
     "mean",
     "multiply",
+    "negative",
+    "not_equal",
     "polar",
+    "pow",
+    "remainder",
     "rms_norm",
+    "rsqrt",
     "silu",
     "softmax",
+    "sqrt",
     "subtract",
     "sum",
     "tanh",
+    "where",
 ]
 
 __getattr__ = __runtime.loader(
     __name__,
     1,
     {
+        "AbsOp": "_abs",
+        "abs": "_abs",
         "AddOp": "_add",
         "add": "_add",
+        "BitwiseAndOp": "_bitwise_and",
+        "bitwise_and": "_bitwise_and",
+        "BitwiseInvertOp": "_bitwise_invert",
+        "bitwise_invert": "_bitwise_invert",
+        "BitwiseLeftShiftOp": "_bitwise_left_shift",
+        "bitwise_left_shift": "_bitwise_left_shift",
+        "BitwiseOrOp": "_bitwise_or",
+        "bitwise_or": "_bitwise_or",
+        "BitwiseRightShiftOp": "_bitwise_right_shift",
+        "bitwise_right_shift": "_bitwise_right_shift",
+        "BitwiseXorOp": "_bitwise_xor",
+        "bitwise_xor": "_bitwise_xor",
+        "CastOp": "_cast",
+        "cast": "_cast",
         "DivideOp": "_divide",
         "divide": "_divide",
+        "EqualOp": "_equal",
+        "equal": "_equal",
         "ExpOp": "_exp",
         "exp": "_exp",
+        "FloorDivideOp": "_floor_divide",
+        "floor_divide": "_floor_divide",
         "FullOp": "_full",
         "full": "_full",
         "GeluOp": "_gelu",
         "gelu": "_gelu",
+        "GreaterOp": "_greater",
+        "greater": "_greater",
+        "GreaterEqualOp": "_greater_equal",
+        "greater_equal": "_greater_equal",
         "LayerNormOp": "_layer_norm",
         "layer_norm": "_layer_norm",
+        "LessOp": "_less",
+        "less": "_less",
+        "LessEqualOp": "_less_equal",
+        "less_equal": "_less_equal",
+        "MatmulOp": "_matmul",
+        "matmul": "_matmul",
+        "MatrixTransposeOp": "_matrix_transpose",
+        "matrix_transpose": "_matrix_transpose",
         "MaxOp": "_max",
         "max": "_max",
         "MeanOp": "_mean",
         "mean": "_mean",
         "MultiplyOp": "_multiply",
         "multiply": "_multiply",
+        "NegativeOp": "_negative",
+        "negative": "_negative",
+        "NotEqualOp": "_not_equal",
+        "not_equal": "_not_equal",
         "PolarOp": "_polar",
         "polar": "_polar",
+        "PowOp": "_pow",
+        "pow": "_pow",
+        "RemainderOp": "_remainder",
+        "remainder": "_remainder",
         "RmsNormOp": "_rms_norm",
         "rms_norm": "_rms_norm",
+        "RsqrtOp": "_rsqrt",
+        "rsqrt": "_rsqrt",
         "SiluOp": "_silu",
         "silu": "_silu",
         "SoftmaxOp": "_softmax",
         "softmax": "_softmax",
+        "SqrtOp": "_sqrt",
+        "sqrt": "_sqrt",
         "SubtractOp": "_subtract",
         "subtract": "_subtract",
         "SumOp": "_sum",
         "sum": "_sum",
         "TanhOp": "_tanh",
         "tanh": "_tanh",
+        "WhereOp": "_where",
+        "where": "_where",
     },
 )
 
