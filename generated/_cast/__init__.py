@@ -17,17 +17,23 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 from opgen.runtime.hints import Array, DTypeLike, Numbers, TensorOrType
 from opgen.runtime.op import Op
+from opgen.runtime.recording import Symbolic
 from opgen.runtime.tensor_type import TensorType
 from opgen.runtime.tiling.device import Device
 from opgen.runtime.tiling.record import Tiling
 
 from .host import OPERATOR
 
+if TYPE_CHECKING:
+    from opgen import Builder, Value
+
 
 class CastOp(Op):
-    """What can be known of a call to `cast` without running it."""
+    """What can be done with a call to `cast` without running it."""
 
     operator = OPERATOR
 
@@ -40,6 +46,11 @@ class CastOp(Op):
     def tiling(x: TensorOrType, dtype: DTypeLike, *, device: str | Device = "cpu") -> Tiling:
         """The launches and the workspace that the call would use on this device."""
         return OPERATOR.tiling((x,), (dtype,), device)
+
+    @staticmethod
+    def build(builder: Builder, /, x: Symbolic | Numbers, dtype: DTypeLike) -> Value:
+        """Checks the arguments and adds the op to the builder's graph."""
+        return builder.append(OPERATOR, (x,), (dtype,))
 
 
 def cast(x: Array | Numbers, dtype: DTypeLike, *, out: Array | None = None) -> Array:

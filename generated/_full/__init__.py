@@ -14,19 +14,23 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from opgen.runtime.hints import DTypeLike
 from opgen.runtime.op import Op
+from opgen.runtime.recording import Symbolic
 from opgen.runtime.tensor_type import TensorType
 from opgen.runtime.tiling.device import Device
 from opgen.runtime.tiling.record import Tiling
 
 from .host import OPERATOR
 
+if TYPE_CHECKING:
+    from opgen import Builder, Value
+
 
 class FullOp(Op):
-    """What can be known of a call to `full` without running it."""
+    """What can be done with a call to `full` without running it."""
 
     operator = OPERATOR
 
@@ -49,6 +53,17 @@ class FullOp(Op):
     ) -> Tiling:
         """The launches and the workspace that the call would use on this device."""
         return OPERATOR.tiling((), (shape, value, dtype), device)
+
+    @staticmethod
+    def build(
+        builder: Builder,
+        /,
+        shape: Symbolic | int | Sequence[int | str | Symbolic],
+        value: Symbolic | complex,
+        dtype: DTypeLike = "float32",
+    ) -> Value:
+        """Checks the arguments and adds the op to the builder's graph."""
+        return builder.append(OPERATOR, (), (shape, value, dtype))
 
 
 def full(

@@ -20,19 +20,23 @@
 
 from __future__ import annotations
 
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from opgen.runtime.hints import Array, Numbers, TensorOrType
 from opgen.runtime.op import Op
+from opgen.runtime.recording import Symbolic
 from opgen.runtime.tensor_type import TensorType
 from opgen.runtime.tiling.device import Device
 from opgen.runtime.tiling.record import Tiling
 
 from .host import OPERATOR
 
+if TYPE_CHECKING:
+    from opgen import Builder, Value
+
 
 class GeluOp(Op):
-    """What can be known of a call to `gelu` without running it."""
+    """What can be done with a call to `gelu` without running it."""
 
     operator = OPERATOR
 
@@ -50,6 +54,16 @@ class GeluOp(Op):
     ) -> Tiling:
         """The launches and the workspace that the call would use on this device."""
         return OPERATOR.tiling((x,), (approximate,), device)
+
+    @staticmethod
+    def build(
+        builder: Builder,
+        /,
+        x: Symbolic | Numbers,
+        approximate: Symbolic | Literal["none", "tanh"] = "none",
+    ) -> Value:
+        """Checks the arguments and adds the op to the builder's graph."""
+        return builder.append(OPERATOR, (x,), (approximate,))
 
 
 def gelu(

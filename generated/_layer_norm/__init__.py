@@ -21,17 +21,23 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 from opgen.runtime.hints import Array, Numbers, TensorOrType
 from opgen.runtime.op import Op
+from opgen.runtime.recording import Symbolic
 from opgen.runtime.tensor_type import TensorType
 from opgen.runtime.tiling.device import Device
 from opgen.runtime.tiling.record import Tiling
 
 from .host import OPERATOR
 
+if TYPE_CHECKING:
+    from opgen import Builder, Value
+
 
 class LayerNormOp(Op):
-    """What can be known of a call to `layer_norm` without running it."""
+    """What can be done with a call to `layer_norm` without running it."""
 
     operator = OPERATOR
 
@@ -56,6 +62,18 @@ class LayerNormOp(Op):
     ) -> Tiling:
         """The launches and the workspace that the call would use on this device."""
         return OPERATOR.tiling((x, weight, bias), (eps,), device)
+
+    @staticmethod
+    def build(
+        builder: Builder,
+        /,
+        x: Symbolic | Numbers,
+        weight: Symbolic | Numbers | None = None,
+        bias: Symbolic | Numbers | None = None,
+        eps: Symbolic | float = 1e-05,
+    ) -> Value:
+        """Checks the arguments and adds the op to the builder's graph."""
+        return builder.append(OPERATOR, (x, weight, bias), (eps,))
 
 
 def layer_norm(

@@ -16,18 +16,23 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from opgen.runtime.hints import Array, Numbers, TensorOrType
 from opgen.runtime.op import Op
+from opgen.runtime.recording import Symbolic
 from opgen.runtime.tensor_type import TensorType
 from opgen.runtime.tiling.device import Device
 from opgen.runtime.tiling.record import Tiling
 
 from .host import OPERATOR
 
+if TYPE_CHECKING:
+    from opgen import Builder, Value
+
 
 class MaxOp(Op):
-    """What can be known of a call to `max` without running it."""
+    """What can be done with a call to `max` without running it."""
 
     operator = OPERATOR
 
@@ -51,6 +56,18 @@ class MaxOp(Op):
     ) -> Tiling:
         """The launches and the workspace that the call would use on this device."""
         return OPERATOR.tiling((x,), (axis,), device, keepdims=keepdims)
+
+    @staticmethod
+    def build(
+        builder: Builder,
+        /,
+        x: Symbolic | Numbers,
+        axis: Symbolic | int | Sequence[int] | None = None,
+        *,
+        keepdims: bool = False,
+    ) -> Value:
+        """Checks the arguments and adds the op to the builder's graph."""
+        return builder.append(OPERATOR, (x,), (axis,), keepdims=keepdims)
 
 
 def max(

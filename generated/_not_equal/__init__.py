@@ -12,17 +12,23 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 from opgen.runtime.hints import Array, Numbers, TensorOrType
 from opgen.runtime.op import Op
+from opgen.runtime.recording import Symbolic
 from opgen.runtime.tensor_type import TensorType
 from opgen.runtime.tiling.device import Device
 from opgen.runtime.tiling.record import Tiling
 
 from .host import OPERATOR
 
+if TYPE_CHECKING:
+    from opgen import Builder, Value
+
 
 class NotEqualOp(Op):
-    """What can be known of a call to `not_equal` without running it."""
+    """What can be done with a call to `not_equal` without running it."""
 
     operator = OPERATOR
 
@@ -35,6 +41,11 @@ class NotEqualOp(Op):
     def tiling(x1: TensorOrType, x2: TensorOrType, *, device: str | Device = "cpu") -> Tiling:
         """The launches and the workspace that the call would use on this device."""
         return OPERATOR.tiling((x1, x2), (), device)
+
+    @staticmethod
+    def build(builder: Builder, /, x1: Symbolic | Numbers, x2: Symbolic | Numbers) -> Value:
+        """Checks the arguments and adds the op to the builder's graph."""
+        return builder.append(OPERATOR, (x1, x2), ())
 
 
 def not_equal(x1: Array | Numbers, x2: Array | Numbers, *, out: Array | None = None) -> Array:

@@ -16,17 +16,23 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 from opgen.runtime.hints import Array, Numbers, TensorOrType
 from opgen.runtime.op import Op
+from opgen.runtime.recording import Symbolic
 from opgen.runtime.tensor_type import TensorType
 from opgen.runtime.tiling.device import Device
 from opgen.runtime.tiling.record import Tiling
 
 from .host import OPERATOR
 
+if TYPE_CHECKING:
+    from opgen import Builder, Value
+
 
 class RmsNormOp(Op):
-    """What can be known of a call to `rms_norm` without running it."""
+    """What can be done with a call to `rms_norm` without running it."""
 
     operator = OPERATOR
 
@@ -49,6 +55,17 @@ class RmsNormOp(Op):
     ) -> Tiling:
         """The launches and the workspace that the call would use on this device."""
         return OPERATOR.tiling((x, weight), (eps,), device)
+
+    @staticmethod
+    def build(
+        builder: Builder,
+        /,
+        x: Symbolic | Numbers,
+        weight: Symbolic | Numbers | None = None,
+        eps: Symbolic | float = 1e-06,
+    ) -> Value:
+        """Checks the arguments and adds the op to the builder's graph."""
+        return builder.append(OPERATOR, (x, weight), (eps,))
 
 
 def rms_norm(

@@ -12,17 +12,23 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 from opgen.runtime.hints import Array, Numbers, TensorOrType
 from opgen.runtime.op import Op
+from opgen.runtime.recording import Symbolic
 from opgen.runtime.tensor_type import TensorType
 from opgen.runtime.tiling.device import Device
 from opgen.runtime.tiling.record import Tiling
 
 from .host import OPERATOR
 
+if TYPE_CHECKING:
+    from opgen import Builder, Value
+
 
 class WhereOp(Op):
-    """What can be known of a call to `where` without running it."""
+    """What can be done with a call to `where` without running it."""
 
     operator = OPERATOR
 
@@ -41,6 +47,17 @@ class WhereOp(Op):
     ) -> Tiling:
         """The launches and the workspace that the call would use on this device."""
         return OPERATOR.tiling((condition, x1, x2), (), device)
+
+    @staticmethod
+    def build(
+        builder: Builder,
+        /,
+        condition: Symbolic | Numbers,
+        x1: Symbolic | Numbers,
+        x2: Symbolic | Numbers,
+    ) -> Value:
+        """Checks the arguments and adds the op to the builder's graph."""
+        return builder.append(OPERATOR, (condition, x1, x2), ())
 
 
 def where(

@@ -98,6 +98,8 @@ class Signature:
     variables: tuple[Variable, ...]
     parameters: tuple[Parameter, ...]
     outputs: tuple[Tensor, ...]
+    work: DType | None = None
+    """A graph's working precision. That of a spec follows from the dtypes of each call."""
 
     @cached_property
     def inputs(self) -> tuple[Tensor, ...]:

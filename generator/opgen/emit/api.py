@@ -28,9 +28,8 @@ _NUMBERS = {Kind.BOOL: "bool", Kind.INT: "int", Kind.REAL: "float", Kind.COMPLEX
 
 def render_api(op: Op, header: str) -> str:
     signature, speller = op.signature, Speller()
-    operator = Namer([signature.name, *(each.name for each in signature.parameters)]).claim(
-        "OPERATOR"
-    )
+    namer = Namer([signature.name, *(each.name for each in signature.parameters)])
+    operator, graph = namer.claim("OPERATOR"), namer.claim("builder")
     arguments: list[Text] = [
         as_tuple(each.name for each in group) for group in (signature.inputs, signature.attributes)
     ]
@@ -41,6 +40,11 @@ def render_api(op: Op, header: str) -> str:
         parameters = [_parameter(each, tensor, speller) for each in signature.parameters]
         listed = [*parameters, *(["*", *keywords] if keywords else [])]
         return lines(call(f"def {name}", listed), depth, f" -> {result}:")
+
+    def build() -> str:
+        parameters = [_in_graph(each, speller) for each in signature.parameters]
+        listed = [f"{graph}: Builder", "/", *parameters, *(["*", *keepdims] if keepdims else [])]
+        return lines(call("def build", listed), 1, f" -> {_one_each(signature, 'Value')}:")
 
     def body(method: str, more: Sequence[str], depth: int) -> str:
         return lines(call(f"return {operator}.{method}", [*arguments, *more]), depth)
@@ -58,6 +62,7 @@ def render_api(op: Op, header: str) -> str:
         *["device: Any = None"] * signature.takes_device,
     ]
     speller.use("opgen.runtime.op", "Op")
+    speller.use("typing", "TYPE_CHECKING")
     return fill(
         "api",
         header=header,
@@ -71,6 +76,8 @@ def render_api(op: Op, header: str) -> str:
         infer_body=body("infer", passed, 2),
         tiling=function("tiling", described, [*keepdims, machine], tiling, 1),
         tiling_body=body("tiling", ["device", *passed], 2),
+        build=build(),
+        build_body=lines(call(f"return {graph}.append", [operator, *arguments, *passed]), 2),
         function=function(signature.name, tensor, keywords, arrays, 0),
         doc=docstring(op.doc or f"The op `{signature.name}`.", 1),
         function_body=body(
@@ -85,8 +92,24 @@ def _one_each(signature: Signature, hint: str) -> str:
     return hint if count == 1 else f"tuple[{', '.join([hint] * count)}]"
 
 
+def _in_graph(parameter: Parameter, speller: Speller) -> str:
+    """A parameter can also take a value of the graph, though some need a constant one."""
+    if isinstance(parameter, Tensor):
+        hint = speller.use(_HINTS, "Numbers")
+    elif isinstance(parameter, Shape):
+        hint = f"int | {speller.use('collections.abc', 'Sequence')}[int | str | Symbolic]"
+    else:
+        hint = _hint(parameter, "", speller)
+    if not isinstance(parameter, DTypeChoice):
+        hint = f"{speller.use('opgen.runtime.recording', 'Symbolic')} | {hint}"
+    return _declared(parameter, hint, speller)
+
+
 def _parameter(parameter: Parameter, tensor: str, speller: Speller) -> str:
-    hint = _hint(parameter, tensor, speller)
+    return _declared(parameter, _hint(parameter, tensor, speller), speller)
+
+
+def _declared(parameter: Parameter, hint: str, speller: Speller) -> str:
     if is_required(parameter):
         return f"{parameter.name}: {hint}"
     default = None if isinstance(parameter, Tensor) else parameter.default

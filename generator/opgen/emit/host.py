@@ -51,6 +51,8 @@ def render_host(program: Program, header: str) -> str:
     arguments: list[Text] = ["__package__", "SIGNATURE", "derive", "tile"]
     if program.checked:
         arguments.append(prefixed("checked=", speller.spell(program.checked)))
+    if program.conditions:
+        arguments.append(prefixed("conditions=", speller.spell(program.conditions)))
     if program.in_place:
         arguments.append("in_place=True")
     operator = call(f"OPERATOR = {speller.use('opgen.runtime.op', 'Operator')}", arguments)

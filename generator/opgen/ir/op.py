@@ -26,6 +26,7 @@ class Define:
 @dataclass(frozen=True)
 class Require:
     condition: Node
+    """Uniform, except in a graph, where a tensor of rank 0 can stand for an attribute."""
     message: str
     """The spec's own message or, failing that, the condition's text."""
 

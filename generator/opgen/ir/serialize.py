@@ -47,6 +47,8 @@ def dumps(op: Op, note: str = "") -> str:
     declared = writer.value(op.signature.variables)
     head = {"note": note, "format": FORMAT, "name": op.signature.name, "file": op.file}
     head |= {"doc": op.doc, "reference": op.reference, "declared": declared}
+    if op.signature.work:
+        head["work"] = writer.value(op.signature.work)
     variables = [[each.name, [dtype.name for dtype in each.choices]] for each in writer.variables]
     entries = [f"{json.dumps(key)}: {json.dumps(value)}" for key, value in head.items()]
     entries += [_section(key, rows) for key, rows in {"variables": variables, **body}.items()]
@@ -86,7 +88,8 @@ def loads(text: str) -> Op:
         nodes.append(read(row))
     return Op(
         signature.Signature(
-            data["name"], read(data["declared"]), read(data["parameters"]), read(data["outputs"])
+            data["name"],
+            *(read(data.get(key)) for key in ("declared", "parameters", "outputs", "work")),
         ),
         steps=read(data["steps"]),
         outputs=dict(read(data["results"])),

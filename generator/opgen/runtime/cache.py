@@ -22,13 +22,15 @@ _CLOCK_TICK_NS = 10_000_000
 _SEAL_BYTES = hashlib.sha256().digest_size
 
 
-def fetch(recipe: Sequence[str], build: Callable[[], bytes]) -> bytes:
+def fetch(recipe: Sequence[str], build: Callable[[], bytes], tools: tuple[Path, ...] = ()) -> bytes:
     """What `build` returns, from the disk if it has run before with the same `recipe`.
 
-    The recipe need not mention opgen's own sources or the libraries that compile.
+    The recipe need not mention the core, the runtime or the libraries that compile. `tools` are
+    the folders of any other sources that `build` runs.
     """
+    sources = (*_SOURCE_FOLDERS, *tools)
     with lock:
-        environment, folder = _environment(), _private_folder()
+        environment, folder = _environment(sources), _private_folder()
         if environment is None or folder is None:
             return build()
         entry = folder / hashlib.sha256(repr((environment, *recipe)).encode()).hexdigest()
@@ -36,26 +38,27 @@ def fetch(recipe: Sequence[str], build: Callable[[], bytes]) -> bytes:
         if code is None:
             code = build()
             # Building imports the compiler, perhaps from files newer than those in the address.
-            if _sources_are_as_imported():
+            if _sources_are_as_imported(sources):
                 _write(entry, code)
         return code
 
 
 @cache
-def _environment() -> str | None:
+def _environment(folders: tuple[Path, ...]) -> str | None:
     """A digest of what every entry depends on, or None if the files no longer tell what runs."""
     digest = hashlib.sha256(repr((sys.version, _library_versions(), _numba_settings())).encode())
-    for path in _sources():
+    for path in _sources(folders):
         digest.update(path.name.encode() + hashlib.sha256(path.read_bytes()).digest())
-    return digest.hexdigest() if _sources_are_as_imported() else None
+    return digest.hexdigest() if _sources_are_as_imported(folders) else None
 
 
-def _sources() -> list[Path]:
-    return sorted(path for folder in _SOURCE_FOLDERS for path in folder.rglob("*.py"))
+def _sources(folders: Sequence[Path]) -> list[Path]:
+    modules = [path for folder in folders for path in folder.rglob("*.py")]
+    return sorted(modules + [path for folder in folders for path in folder.glob("*/*.jinja")])
 
 
-def _sources_are_as_imported() -> bool:
-    newest = max(path.stat().st_ctime_ns for path in _sources())
+def _sources_are_as_imported(folders: Sequence[Path]) -> bool:
+    newest = max(path.stat().st_ctime_ns for path in _sources(folders))
     return newest < opgen.core.LOADED_AT_NS - _CLOCK_TICK_NS
 
 

@@ -58,6 +58,11 @@ class _AttributeKeys(dict[type, Describe]):
         return self[cls]
 
 
+def is_attribute(cls: type) -> bool:
+    """Whether values of this type have keys in `ATTRIBUTES`, provided that their elements do."""
+    return ATTRIBUTES[cls] is not _refuse
+
+
 def _sequence_key(values: Any) -> Hashable:
     return tuple([ATTRIBUTES[type(value)](value) for value in values])
 

@@ -1,6 +1,7 @@
 """What stands behind a generated function and its builder class."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from math import prod
 from typing import Any, ClassVar, NoReturn, TypeVar
@@ -16,6 +17,7 @@ from opgen.runtime.kernels import Package
 from opgen.runtime.keys import ATTRIBUTES, INPUTS, OUTS, UNKEYABLE
 from opgen.runtime.layout import Argument, Layout
 from opgen.runtime.plan import Plan, Recipe, make_recipe
+from opgen.runtime.recording import TRACING, check_has_no_out, recorder_for
 from opgen.runtime.request import (
     Request,
     as_direct,
@@ -67,6 +69,7 @@ class Operator:
         tile: Callable[[Tiler], None],
         *,
         checked: tuple[str, ...] = (),
+        conditions: Mapping[str, str] | None = None,
         in_place: bool = False,
     ) -> None:
         self.package = Package.read(package) if isinstance(package, str) else package
@@ -75,6 +78,8 @@ class Operator:
         self.tile = tile
         self.checked = checked
         """The dimensions that a fault word can name."""
+        self.conditions = conditions or {}
+        """Those of them in which a fault is a failed `require`, each with its message."""
         self.in_place = in_place
         """Whether an `out` may be exactly an input."""
         self._is_number = [isinstance(each, Numeric) for each in signature.attributes]
@@ -91,16 +96,20 @@ class Operator:
         device: Any = None,
     ) -> Any:
         memo = self._memo
-        key: Key | None = None
+        plan = key = None
         try:
             parts = (_emulation(), keepdims, device, None if out is None else OUTS[type(out)](out))
             for value in tensors:
                 parts += (INPUTS[type(value)](value),)  # type: ignore[assignment]
             for value in attributes:
                 parts += (ATTRIBUTES[type(value)](value),)  # type: ignore[assignment]
-            plan, key = memo.plans.get(parts), parts
+            if not (TRACING and recorder_for(())):
+                plan, key = memo.plans.get(parts), parts
         except UNKEYABLE:
-            plan = None
+            pass
+        if key is None and (recorder := recorder_for((*tensors, *attributes))):
+            check_has_no_out(out, self.signature.name)
+            return recorder.append(self, tensors, attributes, keepdims)
         try:
             if plan is None and key is not None:
                 plan = self._renumber(memo, key, attributes)
@@ -121,12 +130,15 @@ class Operator:
         self, tensors: Sequence[Any], attributes: Sequence[Any], keepdims: Any = False
     ) -> Any:
         """The `TensorType` of the output, or a tuple of them if there are several."""
-        try:
-            layouts = self._inspect(tensors, attributes, keepdims, strict=False).outputs()
-        except _REFUSALS as error:
-            self._refuse(error)
-        types = tuple(TensorType(layout.shape, layout.dtype) for layout in layouts)
+        types = result_types(self.inspect(tensors, attributes, keepdims))
         return types[0] if len(types) == 1 else types
+
+    def inspect(self, tensors: Sequence[Any], attributes: Sequence[Any], keepdims: Any) -> Call:
+        """Makes every check of a call that its arguments allow, and runs nothing."""
+        with self.refusing():
+            call = self._inspect(tensors, attributes, keepdims, strict=False)
+            call.outputs()
+        return call
 
     def tiling(
         self,
@@ -137,13 +149,19 @@ class Operator:
         outs: Sequence[Layout] = (),
     ) -> Tiling:
         """What a call would launch on "cpu", "cuda" or a described device."""
-        try:
+        with self.refusing():
             machine = _machine(device)
             call = self._inspect(tensors, attributes, keepdims, isinstance(machine, Cuda))
             geometry = call.geometry(call.outputs(outs))
+        return self._cut(geometry, machine)
+
+    @contextmanager
+    def refusing(self) -> Iterator[None]:
+        """Puts the op's name on a refusal that is raised inside."""
+        try:
+            yield
         except _REFUSALS as error:
             self._refuse(error)
-        return self._cut(geometry, machine)
 
     def _run(self, request: Request, keepdims: Any, memo: _Memo, key: Key | None) -> Any:
         """Runs a call of any kind. Its plan is kept under `key`, if that is not None."""
@@ -174,8 +192,8 @@ class Operator:
         recipe = make_recipe(call, geometry, layouts, request, kernels, self.in_place)
         if key is None:
             return recipe.plan(call)
-        _keep(memo.recipes, self._without_numbers(key), recipe)
-        return _keep(memo.plans, key, recipe.plan(call))
+        keep(memo.recipes, self._without_numbers(key), recipe)
+        return keep(memo.plans, key, recipe.plan(call))
 
     def _renumber(self, memo: _Memo, key: Key, attributes: Sequence[Any]) -> Plan | None:
         """The plan for an earlier call with new numbers, such as a learning rate, if that fits."""
@@ -186,7 +204,7 @@ class Operator:
         self.derive(call)
         if not call.has_geometry_of(recipe.call):
             return None
-        return _keep(memo.plans, key, recipe.plan(call))
+        return keep(memo.plans, key, recipe.plan(call))
 
     def _without_numbers(self, key: Key) -> Key:
         start = len(key) - len(self._is_number)
@@ -205,8 +223,9 @@ class Operator:
             len(geometry.operands),
             tuple((dim, prod(geometry.axes[dim])) for dim in self.checked),
             self.signature.name,
+            self.conditions,
         )
-        return _keep(self._kernels, key, kernels)
+        return keep(self._kernels, key, kernels)
 
     def _inspect(
         self, tensors: Sequence[Any], attributes: Sequence[Any], keepdims: Any, strict: bool
@@ -248,7 +267,11 @@ class Op:
     operator: ClassVar[Operator]
 
 
-def _keep(cache: dict[Hashable, T], key: Hashable, value: T) -> T:
+def result_types(call: Call) -> tuple[TensorType, ...]:
+    return tuple(TensorType(layout.shape, layout.dtype) for layout in call.outputs())
+
+
+def keep(cache: dict[Hashable, T], key: Hashable, value: T) -> T:
     if len(cache) >= CACHE_ENTRIES:
         cache.clear()
     cache[key] = value
@@ -285,7 +308,6 @@ def _full_key(
 
 
 def _geometry_key(geometry: Geometry) -> Hashable:
-
     operands = [
         (each.dtype, each.aligned, None if each.strides is None else tuple(each.strides.items()))
         for each in geometry.operands.values()

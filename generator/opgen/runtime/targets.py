@@ -1,6 +1,6 @@
 """Where kernels run, and how each target gives them a workspace, a fault word and a stream."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from opgen.core.dtypes import DType
+from opgen.core.errors import ShapeError
 from opgen.runtime.arguments import FAULT_BIAS, FAULT_VALUE_BITS
 from opgen.runtime.arrays.library import Place
 from opgen.runtime.arrays.numpy import address
@@ -41,11 +42,15 @@ class Kernels:
     checked: tuple[tuple[str, int], ...]
     """The name and the size of each dimension that a fault can name."""
     op: str
+    conditions: Mapping[str, str]
+    """For a dimension that stands for a `require`, its message."""
 
     def raise_fault(self, word: int) -> None:
         if word:
             number, biased = divmod(word, 1 << FAULT_VALUE_BITS)
             dim, size = self.checked[number - 1]
+            if dim in self.conditions:
+                raise ShapeError(self.conditions[dim])
             clamped = " or beyond" if biased in (0, (1 << FAULT_VALUE_BITS) - 1) else ""
             raise IndexError(
                 f"{self.op}: position {biased - FAULT_BIAS}{clamped} is outside {dim}, "

@@ -6,6 +6,7 @@ from opgen.core.signature import BATCH
 from opgen.ir.op import Op
 from opgen.ir.walk import postorder
 from opgen.passes import prepare
+from opgen.passes.conditions import check_in_kernels
 from opgen.schedule.code import Statement, without_views
 from opgen.schedule.frame import Scope
 from opgen.schedule.hoist import group_sources, with_hoists
@@ -23,6 +24,9 @@ class Program:
     kernels: list[Kernel]
     checked: tuple[str, ...]
     """The dimensions that an IndexError can name."""
+    conditions: dict[str, str]
+    """Those among them that stand for a `require`, each with its message."""
+    explanation: str = ""
 
     @property
     def in_place(self) -> bool:
@@ -38,6 +42,7 @@ def body_for(kernel: Kernel, *, cuda: bool) -> list[Statement]:
 
 
 def schedule(op: Op) -> Program:
+    op, conditions = check_in_kernels(op)
     signature, graph = op.signature, prepare(op)
     namer = Namer()
     tensors = (*signature.outputs, *signature.inputs)
@@ -63,4 +68,5 @@ def schedule(op: Op) -> Program:
             "hoisted" if group.serves is not None else "kernel" if group is groups[-1] else "stage"
         )
         kernels.append(lower(group, scope, kernel_names.claim(f"{stem}_{role}"), fewer))
-    return Program(op, derivation(op.steps, sent, located, graph.names), kernels, graph.checked)
+    host = derivation(op.steps, sent, located, graph.names)
+    return Program(op, host, kernels, graph.checked, conditions)

@@ -1,6 +1,6 @@
 """One call of an op: its checked arguments, and what the op's `derive` makes of them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from math import prod
 from typing import Self
@@ -50,7 +50,7 @@ class Call:
             tensor.name: storage(tensor.dtype, self.dtypes)
             for tensor in (*signature.inputs, *signature.outputs)
         }
-        self.work = working_precision(
+        self.work = signature.work or working_precision(
             [self.storage[tensor.name] for tensor in signature.inputs],
             [self.storage[tensor.name] for tensor in signature.outputs],
         )
@@ -142,6 +142,15 @@ class Call:
             if prod([n or 1 for n in out.shape if isinstance(n, int)]) > MAX_SIZE:
                 raise ShapeError(f"`{y.name}` would have shape {out.shape}, which is too large")
         return list(given or layouts)
+
+    @property
+    def sizes(self) -> Mapping[str, shapes.Shape]:
+        """Of each dimension's axes."""
+        return self._dimensions.sizes
+
+    def places(self, tensor: str) -> shapes.Axes:
+        """Where the dimensions of an input stand in it or, after `outputs`, those of an output."""
+        return self._dimensions.places[tensor]
 
     def geometry(self, outputs: Sequence[Layout]) -> Geometry:
         """`outputs` is what the method of that name gave."""

@@ -32,7 +32,7 @@ class Dimensions:
         self._signature = signature
         self._shapes = shapes
         self._keepdims = keepdims
-        self._axes: dict[str, Axes] = {}
+        self.places: dict[str, Axes] = {}
         self._sources: dict[str, list[str]] = {}
         self._fixed: set[str] = set()
         """Dimensions in which a size of 1 is final, because some tensor cannot be repeated."""
@@ -78,7 +78,7 @@ class Dimensions:
         else:
             rank = sum(len(batch) if dim == BATCH else 1 for dim in output.dims)
             axes = _in_order(output.dims, rank)
-        self._axes[output.name] = axes
+        self.places[output.name] = axes
         shape: list[Size] = [1] * rank
         for dim, places in axes.items():
             sizes = self.sizes[dim] if len(places) == len(self.sizes[dim]) else (self.size(dim),)
@@ -91,7 +91,7 @@ class Dimensions:
     ) -> dict[str, tuple[int, ...]]:
         """A tensor's strides along the axes of each of its dimensions; 0 where it does not move."""
         found = {}
-        for dim, axes in self._axes[name].items():
+        for dim, axes in self.places[name].items():
             sizes = self.sizes[dim]
             own = [strides[axis] if axis >= 0 and shape[axis] != 1 else 0 for axis in axes]
             if dim == BATCH or len(own) == len(sizes):
@@ -155,8 +155,8 @@ class Dimensions:
 
     def _bind(self, tensor: Tensor) -> None:
         name, shape = tensor.name, self._shapes[tensor.name]
-        self._axes[name] = self._input_axes(tensor, shape)
-        for dim, axes in self._axes[name].items():
+        self.places[name] = self._input_axes(tensor, shape)
+        for dim, axes in self.places[name].items():
             sizes = tuple([shape[axis] if axis >= 0 else 1 for axis in axes])
             repeats = not tensor.exact if dim == BATCH else dim in tensor.repeatable
             if not self._meet(dim, sizes, repeats):

@@ -1,0 +1,1 @@
+"""Graphs of ops: a second front end onto the IR, with neither a parser nor a solver."""

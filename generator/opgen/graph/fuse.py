@@ -1,0 +1,242 @@
+"""Traces a Python function of ops into a graph, once for each kind of call."""
+
+import inspect
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from functools import update_wrapper
+from itertools import count
+from operator import attrgetter
+from types import BuiltinFunctionType, FunctionType
+from typing import Any
+
+import numpy as np
+
+from opgen.core.errors import DTypeError
+from opgen.graph.builder import CALL_KEYWORDS, Builder, is_identifier
+from opgen.graph.compiled import Compiled, Part, compile_op
+from opgen.graph.program import Program
+from opgen.graph.reals import NotKnownYet
+from opgen.graph.values import Value
+from opgen.runtime.arrays.intake import Held, adopt
+from opgen.runtime.keys import ATTRIBUTES, UNKEYABLE, is_attribute
+from opgen.runtime.op import keep
+from opgen.runtime.recording import TRACING, check_has_no_out, recorder_for, tracing
+from opgen.runtime.tensor_type import TensorType, as_dtype
+from opgen.runtime.tiling.device import Device
+from opgen.runtime.tiling.record import Tiling
+
+Slot = int | str
+"""An argument's position, or its keyword."""
+
+
+@dataclass(frozen=True)
+class _Trace:
+    program: Program
+    passed: list[int]
+    """Which of a call's arguments the program takes."""
+    is_tuple: bool
+
+
+class Fused:
+    """A function whose ops run as one program."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        update_wrapper(self, function)
+        self._function = function
+        self._signature = inspect.signature(function)
+        name = getattr(function, "__name__", "")
+        self._name: str = name if is_identifier(name) else "fused"
+        self._read: frozenset[Slot] = frozenset()
+        """The floats whose values the function has asked for, which are therefore fixed."""
+        self._runs: dict[Hashable, Callable[..., Any]] = {}
+
+    def __repr__(self) -> str:
+        return f"<fused {self._name}{self._signature}>"
+
+    def __reduce__(self) -> str:
+        return self._function.__qualname__
+
+    def __call__(self, /, *arguments: Any, **named: Any) -> Any:
+        options = self._take_options(named) if named else {}
+        values = (*arguments, *named.values()) if named else arguments
+        try:
+            run = None if TRACING else self._runs.get(self._key(arguments, named, values))
+        except UNKEYABLE:
+            run = None
+        if run is None:
+            if recorder_for(values):
+                check_has_no_out(options.get("out"), self._name)
+                return self._function(*arguments, **named)
+            run = self._prepare(arguments, named, values)
+        return run(values, **options)
+
+    def trace(self, /, *arguments: Any, **named: Any) -> Program:
+        """The graph of this call. Here and below, a `TensorType` may stand for an array."""
+        return self._trace(arguments, named).program
+
+    def tiling(self, /, *arguments: Any, device: str | Device = "cpu", **named: Any) -> Tiling:
+        """The launches and the workspace that the call would use on this device."""
+        trace, values = self._trace(arguments, named), (*arguments, *named.values())
+        return _compile(trace).tiling(*(values[at] for at in trace.passed), device=device)
+
+    def source(self, /, *arguments: Any, part: Part = "cpu", **named: Any) -> str:
+        """The code that is generated for this call."""
+        return _compile(self._trace(arguments, named)).source(part)
+
+    def explain(self, /, *arguments: Any, **named: Any) -> str:
+        """What each kernel of this call computes, and why there are no fewer."""
+        return _compile(self._trace(arguments, named)).explain()
+
+    def _take_options(self, named: dict[str, Any]) -> dict[str, Any]:
+        own = self._signature.parameters
+        return {
+            name: named.pop(name) for name in CALL_KEYWORDS if name in named and name not in own
+        }
+
+    def _key(self, arguments: Sequence[Any], named: dict[str, Any], values: Sequence[Any]) -> Any:
+        """Equal for two calls only if tracing would see no difference between them."""
+        key = tuple([_KEYS[type(value)](value) for value in values])
+        if not named and not self._read:
+            return key
+        slots = zip((*range(len(arguments)), *named), values, strict=True)
+        read = tuple(
+            [(at, repr(v)) for at, v in slots if at in self._read and isinstance(v, float)]
+        )
+        return Fused, key, tuple(named), read
+
+    def _prepare(
+        self, arguments: Sequence[Any], named: dict[str, Any], values: Sequence[Any]
+    ) -> Callable[..., Any]:
+        try:
+            known = self._runs.get(self._key(arguments, named, values))
+        except UNKEYABLE:
+            known = None  # Tracing says which argument is at fault.
+        if known:
+            return known
+        trace = self._trace(arguments, named)
+        run = _runner(_compile(trace), trace)
+        return keep(self._runs, self._key(arguments, named, values), run)
+
+    def _trace(self, arguments: Sequence[Any], named: dict[str, Any]) -> _Trace:
+        try:
+            self._signature.bind(*arguments, **named)
+        except TypeError as error:
+            raise TypeError(f"{self._name}: {error}") from None
+        slots: dict[Slot, Any] = dict(enumerate(arguments)) | named
+        names = self._names(list(slots))
+        while True:
+            builder = Builder()
+            given = {at: self._stand_in(builder, at, names[at], v) for at, v in slots.items()}
+            passed = [n for n, at in enumerate(slots) if given[at] is not slots[at]]
+            try:
+                with tracing(builder):
+                    positional = [given.pop(at) for at in range(len(arguments))]
+                    result = self._function(*positional, **given)  # type: ignore[arg-type]
+                break
+            except NotKnownYet as error:
+                read = {at for at, name in names.items() if name in error.names}
+                if read <= self._read:
+                    raise
+                self._read |= read
+        is_tuple = isinstance(result, tuple | list)
+        outputs = result if is_tuple else [result]
+        if not outputs or not all(isinstance(each, Value) for each in outputs):
+            raise TypeError(
+                f"{self._name} must return the result of an op, or a tuple of them, "
+                f"but returned {result!r}"
+            )
+        return _Trace(builder.finish(*outputs, name=self._name), passed, is_tuple)
+
+    def _names(self, slots: list[Slot]) -> dict[Slot, str]:
+        """The function's own names for its arguments, where a graph can have them."""
+        parameters = self._signature.parameters.values()
+        own = dict(enumerate(p.name for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD))
+        wanted = {at: own.get(at) if isinstance(at, int) else at for at in slots}
+        spare = (name for n in count() if (name := f"argument_{n}") not in wanted.values())
+        return {
+            at: str(name) if is_identifier(name) and name not in CALL_KEYWORDS else next(spare)
+            for at, name in wanted.items()
+        }
+
+    def _stand_in(self, builder: Builder, slot: Slot, name: str, value: Any) -> Any:
+        """What the function is given in the value's place: the value itself, if that is fixed."""
+        if isinstance(value, float):
+            return value if slot in self._read else builder.number(name)
+        try:
+            if _KEYS[type(value)] in (_fixed, _identity):
+                _KEYS[type(value)](value)
+                return value
+            tensor = _tensor_type(value, name)
+        except LookupError:
+            raise DTypeError(
+                f"{self._name}: `{name}` is a {type(value).__name__} that holds more than numbers, "
+                "strings and dtypes: give each array as an argument of its own"
+            ) from None
+        except DTypeError as error:
+            raise DTypeError(f"{self._name}: {error}") from None
+        return builder.input(name, tensor.shape, tensor.dtype)
+
+
+def fuse(function: Callable[..., Any]) -> Fused:
+    """Makes a function of ops and Python's operators run as one compiled program."""
+    return Fused(function)
+
+
+def _compile(trace: _Trace) -> Compiled:
+    """Each shape is traced, since Python may look at it. Most traces lower to the same op."""
+    return compile_op(trace.program.lower(any_size=True))
+
+
+def _runner(compiled: Compiled, trace: _Trace) -> Callable[..., Any]:
+    pairs = list(zip(trace.passed, trace.program.parameters, strict=True))
+    tensors = [at for at, parameter in pairs if isinstance(parameter, Value)]
+    numbers = [at for at, parameter in pairs if not isinstance(parameter, Value)]
+    call, wraps = compiled.operator.call, trace.is_tuple and len(trace.program.outputs) == 1
+
+    def run(values: tuple[Any, ...], out: Any = None, device: Any = None) -> Any:
+        if len(tensors) == len(values):
+            result = call(values, (), out, False, device)
+        else:
+            given = tuple([values[at] for at in tensors]), tuple([values[at] for at in numbers])
+            result = call(*given, out, False, device)
+        return (result,) if wraps else result
+
+    return run
+
+
+def _tensor_type(value: Any, name: str = "argument") -> TensorType:
+    taken = adopt(value, name)
+    array = taken.array if isinstance(taken, Held) else taken
+    assert array is not None
+    return TensorType(array.shape, as_dtype(array.dtype, name))  # type: ignore[union-attr]
+
+
+def _fixed(value: Any) -> tuple[object, object]:
+    if isinstance(value, np.generic):
+        return type(value), value.item()
+    return type(value), ATTRIBUTES[type(value)](value)
+
+
+def _identity(value: Hashable) -> Hashable:
+    return value
+
+
+class _Keys(dict[type, Callable[[Any], Hashable]]):
+    """For each type of argument, all that a trace can depend on."""
+
+    def __missing__(self, cls: type) -> Callable[[Any], Hashable]:
+        if issubclass(cls, float):
+            describe: Callable[[Any], Hashable] = type
+        elif issubclass(cls, FunctionType | BuiltinFunctionType | Fused | Compiled):
+            describe = _identity
+        elif issubclass(cls, np.integer | np.bool_) or is_attribute(cls):
+            describe = _fixed
+        elif hasattr(cls, "shape") and hasattr(cls, "dtype"):
+            describe = attrgetter("dtype", "shape")
+        else:
+            describe = _tensor_type
+        self[cls] = describe
+        return describe
+
+
+_KEYS = _Keys()
