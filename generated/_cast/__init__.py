@@ -10,6 +10,9 @@
 #       with 0 for NaN. Inside a fused program, this is the one op that is sure to round.
 #       """
 #       y = cast(x, U)
+#       reference "x.astype(dtype) if x.dtype.kind != 'f' or dtype.kind not in 'iu' else np.vectorize("  # noqa: E501
+#           "lambda v: 0 if v != v else int(min(max(float(v), np.iinfo(dtype).min), np.iinfo(dtype).max)),"  # noqa: E501
+#           " otypes=[dtype])(x)"
 #       example (x = [-1.9, 300.0, nan], dtype = i8) -> (y = [-1, 127, 0])
 #       example (x = [2049.0, 70000.0], dtype = f16) -> (y = [2048.0, inf])
 #       example (x = [300, -1, 0], dtype = u8) -> (y = [44, 255, 0])

@@ -3,6 +3,7 @@
 
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from opgen.ir.serialize import loads
@@ -11,8 +12,13 @@ from opgen.testing.battery import TARGETS, Battery
 from . import CastOp as builder
 from . import cast as function
 
+
+def reference(x, dtype):
+    return x.astype(dtype) if x.dtype.kind != 'f' or dtype.kind not in 'iu' else np.vectorize(lambda v: 0 if v != v else int(min(max(float(v), np.iinfo(dtype).min), np.iinfo(dtype).max)), otypes=[dtype])(x)  # fmt: skip  # noqa: E501
+
+
 spec = loads(Path(__file__).with_name("ir.json").read_text(encoding="utf-8"))
-battery = Battery(spec, function, builder)
+battery = Battery(spec, function, builder, reference)
 pytestmark = pytest.mark.parametrize("target", TARGETS)
 
 

@@ -57,9 +57,9 @@ def everything():
 
 def test_every_kind_of_node_and_parameter_comes_back():
     op = everything()
-    assert set(map(type, postorder([*op.outputs.values(), op.steps[2].size]))) == set(
-        nodes.Node.__subclasses__()
-    )
+    # The passes have nodes of their own, which no op is saved with.
+    kinds = {each for each in nodes.Node.__subclasses__() if each.__module__ == nodes.__name__}
+    assert set(map(type, postorder([*op.outputs.values(), op.steps[2].size]))) == kinds
     loaded = loads(dumps(op))
     assert loaded == op
     assert dumps(loaded) == dumps(op)

@@ -9,17 +9,23 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 from opgen.runtime.hints import Array, Numbers, TensorOrType
 from opgen.runtime.op import Op
+from opgen.runtime.recording import Symbolic
 from opgen.runtime.tensor_type import TensorType
 from opgen.runtime.tiling.device import Device
 from opgen.runtime.tiling.record import Tiling
 
 from .host import OPERATOR
 
+if TYPE_CHECKING:
+    from opgen import Builder, Value
+
 
 class DecayingOp(Op):
-    """What can be known of a call to `decaying` without running it."""
+    """What can be done with a call to `decaying` without running it."""
 
     operator = OPERATOR
 
@@ -38,6 +44,17 @@ class DecayingOp(Op):
     ) -> Tiling:
         """The launches and the workspace that the call would use on this device."""
         return OPERATOR.tiling((x, rate), (axis,), device)
+
+    @staticmethod
+    def build(
+        builder: Builder,
+        /,
+        x: Symbolic | Numbers,
+        rate: Symbolic | Numbers,
+        axis: Symbolic | int = -1,
+    ) -> Value:
+        """Checks the arguments and adds the op to the builder's graph."""
+        return builder.append(OPERATOR, (x, rate), (axis,))
 
 
 def decaying(

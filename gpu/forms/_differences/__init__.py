@@ -9,17 +9,23 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 from opgen.runtime.hints import Array, Numbers, TensorOrType
 from opgen.runtime.op import Op
+from opgen.runtime.recording import Symbolic
 from opgen.runtime.tensor_type import TensorType
 from opgen.runtime.tiling.device import Device
 from opgen.runtime.tiling.record import Tiling
 
 from .host import OPERATOR
 
+if TYPE_CHECKING:
+    from opgen import Builder, Value
+
 
 class DifferencesOp(Op):
-    """What can be known of a call to `differences` without running it."""
+    """What can be done with a call to `differences` without running it."""
 
     operator = OPERATOR
 
@@ -32,6 +38,11 @@ class DifferencesOp(Op):
     def tiling(u: TensorOrType, *, device: str | Device = "cpu") -> Tiling:
         """The launches and the workspace that the call would use on this device."""
         return OPERATOR.tiling((u,), (), device)
+
+    @staticmethod
+    def build(builder: Builder, /, u: Symbolic | Numbers) -> Value:
+        """Checks the arguments and adds the op to the builder's graph."""
+        return builder.append(OPERATOR, (u,), ())
 
 
 def differences(u: Array | Numbers, *, out: Array | None = None) -> Array:

@@ -7,17 +7,23 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 from opgen.runtime.hints import Array, Numbers, TensorOrType
 from opgen.runtime.op import Op
+from opgen.runtime.recording import Symbolic
 from opgen.runtime.tensor_type import TensorType
 from opgen.runtime.tiling.device import Device
 from opgen.runtime.tiling.record import Tiling
 
 from .host import OPERATOR
 
+if TYPE_CHECKING:
+    from opgen import Builder, Value
+
 
 class MatmulOp(Op):
-    """What can be known of a call to `matmul` without running it."""
+    """What can be done with a call to `matmul` without running it."""
 
     operator = OPERATOR
 
@@ -30,6 +36,11 @@ class MatmulOp(Op):
     def tiling(a: TensorOrType, b: TensorOrType, *, device: str | Device = "cpu") -> Tiling:
         """The launches and the workspace that the call would use on this device."""
         return OPERATOR.tiling((a, b), (), device)
+
+    @staticmethod
+    def build(builder: Builder, /, a: Symbolic | Numbers, b: Symbolic | Numbers) -> Value:
+        """Checks the arguments and adds the op to the builder's graph."""
+        return builder.append(OPERATOR, (a, b), ())
 
 
 def matmul(a: Array | Numbers, b: Array | Numbers, *, out: Array | None = None) -> Array:

@@ -10,17 +10,23 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 from opgen.runtime.hints import Array, Numbers, TensorOrType
 from opgen.runtime.op import Op
+from opgen.runtime.recording import Symbolic
 from opgen.runtime.tensor_type import TensorType
 from opgen.runtime.tiling.device import Device
 from opgen.runtime.tiling.record import Tiling
 
 from .host import OPERATOR
 
+if TYPE_CHECKING:
+    from opgen import Builder, Value
+
 
 class MaxPlusOp(Op):
-    """What can be known of a call to `max_plus` without running it."""
+    """What can be done with a call to `max_plus` without running it."""
 
     operator = OPERATOR
 
@@ -33,6 +39,16 @@ class MaxPlusOp(Op):
     def tiling(a: TensorOrType, b: TensorOrType, *, device: str | Device = "cpu") -> Tiling:
         """The launches and the workspace that the call would use on this device."""
         return OPERATOR.tiling((a, b), (), device)
+
+    @staticmethod
+    def build(
+        builder: Builder,
+        /,
+        a: Symbolic | Numbers,
+        b: Symbolic | Numbers,
+    ) -> tuple[Value, Value]:
+        """Checks the arguments and adds the op to the builder's graph."""
+        return builder.append(OPERATOR, (a, b), ())
 
 
 def max_plus(

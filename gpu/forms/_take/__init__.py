@@ -7,17 +7,23 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 from opgen.runtime.hints import Array, Numbers, TensorOrType
 from opgen.runtime.op import Op
+from opgen.runtime.recording import Symbolic
 from opgen.runtime.tensor_type import TensorType
 from opgen.runtime.tiling.device import Device
 from opgen.runtime.tiling.record import Tiling
 
 from .host import OPERATOR
 
+if TYPE_CHECKING:
+    from opgen import Builder, Value
+
 
 class TakeOp(Op):
-    """What can be known of a call to `take` without running it."""
+    """What can be done with a call to `take` without running it."""
 
     operator = OPERATOR
 
@@ -30,6 +36,11 @@ class TakeOp(Op):
     def tiling(table: TensorOrType, ids: TensorOrType, *, device: str | Device = "cpu") -> Tiling:
         """The launches and the workspace that the call would use on this device."""
         return OPERATOR.tiling((table, ids), (), device)
+
+    @staticmethod
+    def build(builder: Builder, /, table: Symbolic | Numbers, ids: Symbolic | Numbers) -> Value:
+        """Checks the arguments and adds the op to the builder's graph."""
+        return builder.append(OPERATOR, (table, ids), ())
 
 
 def take(table: Array | Numbers, ids: Array | Numbers, *, out: Array | None = None) -> Array:
