@@ -3,7 +3,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: test lint demo
+.PHONY: test lint demo gpu gpu-rehearsal
 
 test: lint
 	$(BIN)/opgen build --check
@@ -21,6 +21,13 @@ demo: .venv/installed
 	cat examples/demo/specs/*.opspec && echo && \
 	$(BIN)/opgen build examples/demo/specs -o "$$scratch/demo_ops" && \
 	PYTHONPATH="$$scratch" $(BIN)/python examples/demo/run.py
+
+# This one installs nothing: it takes torch and the CUDA libraries from the machine's own Python.
+gpu:
+	$(PYTHON) -m gpu
+
+gpu-rehearsal: .venv/dev-installed
+	$(BIN)/python -m gpu --rehearse
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

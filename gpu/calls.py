@@ -83,7 +83,7 @@ def _correlate(x, taps):
 
 def _decaying(x, rate, axis):
     y = x.copy()
-    steps, rates = np.moveaxis(y, axis, 0), np.moveaxis(rate, axis, 0)
+    steps, rates = np.moveaxis(y, axis, 0), np.moveaxis(rate / (1 + abs(rate)), axis, 0)
     for n in range(1, len(steps)):
         steps[n] += rates[n] * steps[n - 1]
     return y
@@ -108,6 +108,7 @@ _REFERENCES: dict[str, Callable[..., Any]] = {
     "layer_norm": _layer_norm,
     "max_plus": _max_plus,
     "correlate": _correlate,
+    "extremes": lambda x: (x.argmin(0), x.argmax(0), abs(x).argmax(0)),
     "running_sum": np.cumsum,
     "decaying": _decaying,
     "totals": _totals,
@@ -164,7 +165,7 @@ CALLS = {
     "blocked with positions": _call("max_plus", noise(40, 19), noise(19, 70)),
     "blocked with bounds": _call("correlate", noise(150), noise(40, 5)),
     "scan in a warp": _call("running_sum", noise(9, 124), 1),
-    "scan in a block": _call("decaying", noise(2, 2500), np.tanh(noise(2, 2500)), 1),
+    "scan in a block": _call("decaying", noise(2, 2500), noise(2500, 2).reshape(2, -1), 1),
     "long scan": _call("running_sum", noise(20_001), 0),
     "scan of columns": _call("running_sum", noise(50, 72), 0),
     "atomic sum": _call("totals", noise(3000, 12), _TO, 11),

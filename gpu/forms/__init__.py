@@ -10,6 +10,7 @@ if __typing.TYPE_CHECKING:
     from ._decaying import DecayingOp, decaying
     from ._differences import DifferencesOp, differences
     from ._embed import EmbedOp, embed
+    from ._extremes import ExtremesOp, extremes
     from ._matmul import MatmulOp, matmul
     from ._max_plus import MaxPlusOp, max_plus
     from ._peaks import PeaksOp, peaks
@@ -22,6 +23,7 @@ __all__ = [
     "DecayingOp",
     "DifferencesOp",
     "EmbedOp",
+    "ExtremesOp",
     "MatmulOp",
     "MaxPlusOp",
     "PeaksOp",
@@ -32,6 +34,7 @@ __all__ = [
     "decaying",
     "differences",
     "embed",
+    "extremes",
     "matmul",
     "max_plus",
     "peaks",
@@ -52,6 +55,8 @@ __getattr__ = __runtime.loader(
         "differences": "_differences",
         "EmbedOp": "_embed",
         "embed": "_embed",
+        "ExtremesOp": "_extremes",
+        "extremes": "_extremes",
         "MatmulOp": "_matmul",
         "matmul": "_matmul",
         "MaxPlusOp": "_max_plus",

@@ -4,7 +4,7 @@
 # From "forms.opspec":
 #
 #   op decaying(x: f32[..., N], rate: f32[..., N], axis: axis = -1) -> (y: f32[..., N]) {
-#       y = cumsum(x, N, decay = rate)
+#       y = cumsum(x, N, decay = rate / (1 + abs(rate)))
 #   }
 
 from __future__ import annotations

@@ -36,7 +36,7 @@ def tile(tiler: Tiler) -> None:
                 Reads("rate", "rate", loop="along_N"),
                 Writes("y", "y", loop="along_N"),
             ),
-            cost=1,
+            cost=4,
             loops=(Loop("along_N", ("N",)),),
             phases=1,
             running=(Running("y_slot", promoted(DType.f32), "along_N"),),
