@@ -11,8 +11,7 @@ from typing import Any, Protocol, TypeVar
 from benchmarks.contenders import Contender
 
 _THREAD_SETTINGS = ("OPGEN", "OMP", "MKL", "OPENBLAS")
-_SETTLE_SECONDS = 0.03
-"""Long enough for the last contender's threads to stop spinning."""
+_QUIET_SECONDS = 0.01
 
 _current: tuple[Contender, Callable[[], Any]]
 """In a contender's process, what it is timing."""
@@ -46,7 +45,6 @@ def race(
             times: dict[str, list[float]] = {each.name: [] for each in contenders}
             for _ in range(rounds):
                 for contender, process in processes.items():
-                    time.sleep(_SETTLE_SECONDS)
                     times[contender.name].append(process.submit(_round, seconds).result())
             yield case, {name: min(each) for name, each in times.items()}
 
@@ -58,6 +56,7 @@ def _prepare(contender: Contender, case: Checked) -> None:
     if contender.fetch:
         case.check(contender.fetch(result))
     _current = contender, call
+    _settle()
 
 
 def _round(seconds: float) -> float:
@@ -66,7 +65,18 @@ def _round(seconds: float) -> float:
     while (taken := _batch(calls)) < seconds / 4:
         calls *= 2
     calls = max(round(calls * seconds / taken), 1)
-    return _batch(calls) / calls
+    taken = _batch(calls)
+    _settle()
+    return taken / calls
+
+
+def _settle() -> None:
+    """Waits, for up to a second, until this process's threads stop spinning."""
+    for _ in range(round(1 / _QUIET_SECONDS)):
+        before = time.process_time()
+        time.sleep(_QUIET_SECONDS)
+        if time.process_time() - before < _QUIET_SECONDS / 10:
+            return
 
 
 def _batch(calls: int) -> float:

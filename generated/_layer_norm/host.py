@@ -41,8 +41,8 @@ def tile(tiler: Tiler) -> None:
                 Reads("bias", "bias", loop="along_N"),
                 Writes("y", "y", loop="along_N"),
             ),
-            cost=21,
-            loops=(Loop("along_N", ("N",)),),
+            cost=15,
+            loops=(Loop("along_N", ("N",), cost=6),),
             phases=3,
             running=(
                 Running("sum_x_slot", promoted(T), "along_N"),

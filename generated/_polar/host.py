@@ -48,12 +48,12 @@ def tile(tiler: Tiler) -> None:
             outer=("...",),
             views=(
                 Reads("abs_", "abs"),
-                Reads("angle", "angle"),
+                Reads("angle", "angle", spared_by=("cos_angle_stored", "sin_angle_stored")),
                 Reads("cos_angle_stored", "cos_angle_stored"),
                 Reads("sin_angle_stored", "sin_angle_stored"),
                 Writes("y", "y"),
             ),
-            cost=27,
+            cost=3,
         ),
     )
 

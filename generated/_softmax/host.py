@@ -29,8 +29,8 @@ def tile(tiler: Tiler) -> None:
             "softmax_kernel",
             outer=("...",),
             views=(Reads("x", "x", loop="along_N"), Writes("y", "y", loop="along_N")),
-            cost=29,
-            loops=(Loop("along_N", ("N",)),),
+            cost=0,
+            loops=(Loop("along_N", ("N",), cost=29),),
             phases=3,
             running=(
                 Running("max_x_slot", T, "along_N"),

@@ -7,6 +7,7 @@ from opgen.passes.faults import make_faults_values
 from opgen.passes.graph import Graph
 from opgen.passes.reads import make_loads, push_reads_down
 from opgen.passes.simplify import cheapen, simplify
+from opgen.passes.unroll import unroll_short_sums
 
 PIPELINE = (
     simplify,
@@ -15,6 +16,7 @@ PIPELINE = (
     cut_at_shared_reads,
     make_faults_values,
     cut_at_shared_reads,  # For the faults, which are read wherever their values are.
+    unroll_short_sums,  # After the cuts, which would store the terms that it reads.
     push_reads_down,
 )
 

@@ -41,6 +41,14 @@ def contract(graph: Graph) -> Graph:
     return graph.rewritten(rule)
 
 
+def folded(stage: Node) -> tuple[Node, ...]:
+    """The values that a stage's loop computes at each step."""
+    value = stage.children[0]
+    if isinstance(value, Apply) and value.primitive is FUSED_PRODUCT:
+        return value.arguments
+    return stage.children
+
+
 def _negated(node: Node) -> Node | None:
     """None for what may be an integer, whose zero has no sign to flip."""
     if min(kinds(node.type)) < Kind.REAL:

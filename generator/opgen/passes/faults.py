@@ -10,6 +10,7 @@ from functools import reduce
 from opgen.core.dtypes import DType
 from opgen.core.terms import Term
 from opgen.ir.nodes import Apply, Const, Fold, Input, Node, Read, Reduce, Scan, Scatter, Size, apply
+from opgen.ir.walk import postorder
 from opgen.passes.cuts import Stage
 from opgen.passes.graph import Graph
 
@@ -101,7 +102,13 @@ def _inside(dim: str, position: Node) -> Node:
 
 
 def _worst(*faults: Node | None) -> Node | None:
-    present = list(dict.fromkeys(filter(None, faults)))
+    """Each cause counts once, however many paths it has come by."""
+
+    def causes(fault: Node) -> tuple[Node, ...]:
+        joined = isinstance(fault, Apply) and fault.primitive.name == "maximum"
+        return fault.children if joined else ()
+
+    present = [node for node in postorder(filter(None, faults), causes) if not causes(node)]
     return reduce(lambda a, b: apply("maximum", a, b), present) if present else None
 
 

@@ -12,6 +12,7 @@ from opgen.passes.graph import Graph
 from opgen.passes.simplify import simplified
 
 _ZEROS = (Const(False), Const(0), Const(0.0))
+_CHEAP_STEPS = 8
 
 
 class Load(Node):
@@ -34,10 +35,13 @@ class Load(Node):
     def storage(self) -> Term:
         return self.type if self.fill else self.source.storage
 
+    @property
+    def moved(self) -> frozenset[str]:
+        return frozenset({*self.gathered, *(dim for dim, _ in self.terms)})
+
     def _dims(self) -> frozenset[str]:
-        moved = {*self.gathered, *(dim for dim, _ in self.terms)}
         indices = (index for _, index in self.terms if index is not None)
-        return (self.source.dims - moved).union(indices, *(each.dims for each in self.positions))
+        return (self.source.dims - self.moved).union(indices, *(p.dims for p in self.positions))
 
     def _type(self) -> Term:
         return self.source.type
@@ -62,7 +66,9 @@ def computed_with(roots: Iterable[Node]) -> list[Node]:
 
 def is_costly(node: Node) -> bool:
     """Whether computing it again costs more than loading it."""
-    return any(map(is_costly_step, computed_with([node])))
+    parts = [each for each in computed_with([node]) if not each.uniform]
+    gathers = any(isinstance(each, Load) and each.gathered for each in parts)
+    return gathers or len(parts) > _CHEAP_STEPS or any(map(is_costly_step, parts))
 
 
 def push_reads_down(graph: Graph) -> Graph:

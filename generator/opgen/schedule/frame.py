@@ -4,9 +4,19 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from opgen.core.terms import Term
-from opgen.ir.nodes import Const, Node
+from opgen.ir.nodes import Const, Node, Scatter
 from opgen.passes.reads import Load, operands
-from opgen.runtime.tiling.nest import Counts, Kept, Loop, Reads, Running, Shift, Temporary, View
+from opgen.runtime.tiling.nest import (
+    Counts,
+    Kept,
+    Loop,
+    Reads,
+    Running,
+    Shift,
+    Temporary,
+    View,
+    Writes,
+)
 from opgen.schedule.names import Namer, dim_name, term_name
 from opgen.schedule.stages import Dims
 
@@ -30,12 +40,14 @@ class Scope:
     def ordered(self, dims: Iterable[str]) -> tuple[str, ...]:
         return tuple(sorted(dims, key=self.order.index))
 
-    def add_temporary(self, hint: str, dtype: Term, dims: Dims) -> Temporary:
+    def add_temporary(
+        self, hint: str, dtype: Term, dims: Dims, last: Sequence[str] = ()
+    ) -> Temporary:
         name = self.namer.claim(hint)
         while name in self.tensors:  # A parameter's name in kernels may differ from its own.
             name = self.namer.claim(hint)
         self.tensors[name] = name
-        return Temporary(name, dtype, self.ordered(dims))
+        return Temporary(name, dtype, (*self.ordered(dims.difference(last)), *last))
 
 
 class Declarations:
@@ -55,10 +67,12 @@ class Declarations:
             self.loops[dims] = Loop(self.namer.claim(hint), ordered)
         return self.loops[dims].name
 
-    def view(
-        self, kind: type[View], source: str, loop: Dims | None, gathered: tuple[str, ...] = ()
-    ) -> str:
-        return self._declare(kind("", source, gathered=gathered), loop)
+    def view(self, kind: type[View], source: str, loop: Dims | None) -> str:
+        return self._declare(kind("", source), loop)
+
+    def scattered_view(self, source: str, loop: Dims, scatter: Scatter) -> str:
+        varies = self._scope.ordered(scatter.position.dims)
+        return self._declare(Writes("", source, gathered=(scatter.into,), varies=varies), loop)
 
     def moved_view(self, source: str, loop: Dims | None, load: Load) -> str:
         def coefficient(node: Node) -> int | str:
@@ -68,7 +82,9 @@ class Declarations:
         shifts = tuple(Shift(dim, coefficient(each), index) for (dim, index), each in pairs)
         inside = load.inside and bool(load.gathered)
         padded = len(operands(load)) > len(load.positions)
-        return self._declare(Reads("", source, None, load.gathered, shifts, inside, padded), loop)
+        varies = self._scope.ordered({dim for each in load.positions for dim in each.dims})
+        view = Reads("", source, None, load.gathered, shifts, inside, padded, varies)
+        return self._declare(view, loop)
 
     def _declare(self, view: View, loop: Dims | None) -> str:
         """The first view of a tensor has the tensor's own name."""

@@ -10,9 +10,10 @@ from collections.abc import Iterable, Iterator
 from opgen.core.signature import BATCH
 from opgen.ir.nodes import Apply, Cast, Index, Input, Node
 from opgen.ir.walk import postorder
+from opgen.passes.contract import folded
 from opgen.passes.cuts import Stored
 from opgen.passes.reads import Load, computed_with, is_costly, operands
-from opgen.schedule.stages import Dims, Group, Sink, folded, loop_dims
+from opgen.schedule.stages import Dims, Group, Sink, loop_dims
 
 Sources = frozenset[str] | None
 
@@ -54,7 +55,7 @@ def with_hoists(groups: list[Group], batched: frozenset[str]) -> list[Group]:
 
 def _repeated(group: Group, batched: frozenset[str]) -> Iterator[tuple[Node, Dims]]:
     """The largest values worth hoisting, each with the dimensions of the loop that it is in."""
-    sites = [(sink.value, sink.dims) for sink in group.sinks]
+    sites = [(sink.value, sink.dims) for sink in group.sinks if not sink.fault]
     for stage in group.local:
         loop = stage.dims if isinstance(stage, Stored) else group.outer | loop_dims(stage)
         sites += [(value, loop) for value in folded(stage)]
@@ -63,7 +64,7 @@ def _repeated(group: Group, batched: frozenset[str]) -> Iterator[tuple[Node, Dim
 
     def repeats(node: Node, loop: Dims) -> bool:
         if (
-            not isinstance(node, Apply | Cast)
+            not isinstance(node, Apply | Cast | Load)
             or node.uniform
             or (sweeps and node.dims <= group.outer)
         ):

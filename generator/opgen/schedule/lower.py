@@ -2,17 +2,20 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import takewhile
 
 from opgen.core.dtypes import Kind
 from opgen.core.terms import kinds
-from opgen.ir.nodes import Fold, Index, Node, Reduce, Scatter
+from opgen.ir.nodes import Fold, Index, Input, Node, Reduce, Scatter
 from opgen.ir.walk import postorder
+from opgen.passes.contract import folded
+from opgen.passes.reads import Load
 from opgen.runtime.tiling.nest import Nest, Temporary, Writes
 from opgen.schedule.code import Assign, Call, Do, For, Literal, Local, Name, Statement, Subscript
 from opgen.schedule.frame import Declarations, Scope
 from opgen.schedule.names import dim_name, suggest
-from opgen.schedule.stages import Dims, Group, Sink, folded, loop_dims
+from opgen.schedule.stages import Dims, Group, Sink, loop_dims
 from opgen.schedule.values import Block, Values
 
 
@@ -29,7 +32,8 @@ def lower(group: Group, scope: Scope, name: str, sources: tuple[str, ...] | None
     for sink in group.sinks:
         if not (sink.output or sink.fault):
             hint = f"{suggest(sink.value, scope.names)}_stored"
-            temporaries.append(scope.add_temporary(hint, sink.value.type, sink.dims))
+            last = _fastest_dims(sink.value)
+            temporaries.append(scope.add_temporary(hint, sink.value.type, sink.dims, last))
             scope.temporaries[sink.value] = temporaries[-1].name
     scatter = next((stage for stage in group.local if isinstance(stage, Scatter)), None)
     if scatter and scatter.fold is Fold.SUM and max(kinds(scatter.type)) >= Kind.REAL:
@@ -39,12 +43,13 @@ def lower(group: Group, scope: Scope, name: str, sources: tuple[str, ...] | None
     phases = lowering.scatter(scatter, temporaries) if scatter else lowering.sweeps()
     frame, outer, tile = lowering.frame, lowering.outer, Local("tile")
     rows = For(outer.positions[0], tile, outer.body)
+    costs, spared = lowering.values.costs(), lowering.values.spared()
     nest = Nest(
         kernel=name,
         outer=scope.ordered(group.outer),
-        views=tuple(frame.views.values()),
-        cost=lowering.values.cost + len(frame.running),
-        loops=tuple(frame.loops.values()),
+        views=tuple(replace(v, spared_by=spared.get(v.name, ())) for v in frame.views.values()),
+        cost=costs[None],
+        loops=tuple(replace(loop, cost=costs[dims]) for dims, loop in frame.loops.items()),
         phases=phases,
         running=tuple(frame.running),
         kept=tuple(frame.kept),
@@ -57,6 +62,13 @@ def lower(group: Group, scope: Scope, name: str, sources: tuple[str, ...] | None
     )
     body: list[Statement] = [For(tile, Call("tiles", (Name("frame"),)), [rows])]
     return Kernel(nest, body, frozenset(frame.namer.taken))
+
+
+def _fastest_dims(value: Node) -> list[str]:
+    """For a copy of parts of an input, its last dimensions, along which it is best copied."""
+    if not (isinstance(value, Load) and isinstance(value.source, Input)):
+        return []
+    return list(takewhile(lambda dim: dim not in value.moved, reversed(value.source.shape)))[::-1]
 
 
 class _Lowering:
@@ -99,7 +111,7 @@ class _Lowering:
 
         block = self._block(over)
         value, position = self.values.compute(scatter.children, block)
-        views = [Name(self.frame.view(Writes, t.name, over, (scatter.into,))) for t in temporaries]
+        views = [Name(self.frame.scattered_view(t.name, over, scatter)) for t in temporaries]
         arguments = (running, views[0], views[-1], value, *block.positions, position)
         block.body.append(Do(Call("scatter", arguments)))
         self._close(block, 1)

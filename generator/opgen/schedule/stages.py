@@ -11,9 +11,8 @@ from dataclasses import dataclass, field
 from graphlib import TopologicalSorter
 
 from opgen.core.signature import Signature
-from opgen.ir.nodes import Apply, Node, Reduce, Scan, Scatter
+from opgen.ir.nodes import Node, Reduce, Scan, Scatter
 from opgen.ir.walk import postorder
-from opgen.passes.contract import FUSED_PRODUCT
 from opgen.passes.cuts import Stage, Stored
 from opgen.passes.graph import Graph
 from opgen.passes.reads import Load, operands
@@ -150,11 +149,3 @@ def loop_dims(stage: Node) -> Dims:
     if isinstance(stage, Reduce | Scatter):
         return frozenset(stage.over)
     return frozenset({stage.along} if isinstance(stage, Scan) else ())
-
-
-def folded(stage: Node) -> tuple[Node, ...]:
-    """The values that a stage's loop computes at each step."""
-    value = stage.children[0]
-    if isinstance(value, Apply) and value.primitive is FUSED_PRODUCT:
-        return value.arguments
-    return stage.children

@@ -1,5 +1,6 @@
 """Lowers the values of one kernel to statements, each in the outermost loop that can hold it."""
 
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -51,7 +52,11 @@ class Values:
         self._first: dict[tuple[Node, Dims | None], Block] = {}
         """The sweep that first computes each value."""
         self._kept: dict[tuple[Node, Dims | None], str] = {}
-        self.cost = 0
+        self._roots: list[Node] = []
+        self._defined: list[tuple[Node, Dims | None]] = []
+        self._readers: dict[str, set[Node]] = defaultdict(set)
+        """The nodes that are loads of each view."""
+        self._folds: Counter[Dims | None] = Counter()
 
     def operands(self, node: Node) -> tuple[Node, ...]:
         """What this kernel computes, at the same step, in order to have the node."""
@@ -64,6 +69,7 @@ class Values:
         def earlier(node: Node) -> bool:
             return self._first.get((node, block.dims), block) is not block
 
+        self._roots += roots
         # What an earlier sweep can hand over is needed here only in case tiling finds no room.
         wanted = list(postorder(roots, lambda node: () if earlier(node) else self.operands(node)))
         recalled = {node for node in wanted if earlier(node) and not isinstance(node, Index)}
@@ -88,6 +94,7 @@ class Values:
         indexed = fold in (Fold.ARGMAX, Fold.ARGMIN)
         name = self._frame.namer.claim(f"{hint}_slot")
         self._frame.running.append(Running(name, dtype, self._frame.loop(loop), phase, indexed))
+        self._folds[loop] += 1
         running = Local(f"{hint}_so_far")
         start = Call(f"running_{fold}", (Name(name), *self._outer.positions))
         self._outer.body.append(Assign(running, start))
@@ -96,6 +103,29 @@ class Values:
     def hint(self, name: str) -> str:
         """An output's own name goes to its view."""
         return f"{name}_value" if name in self._scope.tensors else name
+
+    def costs(self) -> Counter[Dims | None]:
+        """Of each loop's arithmetic, if all the optional kernels run."""
+        costs, needed = self._folds.copy(), self._always_computed()
+        for node, loop in self._defined:
+            if isinstance(node, Apply) and node in needed:
+                costs[loop] += _COSTLY if node.primitive.costly else 1
+        return costs
+
+    def spared(self) -> dict[str, tuple[str, ...]]:
+        """The views that serve only to compute hoisted values, with those values' temporaries."""
+        needed, hoisted = self._always_computed(), self._group.hoisted
+        parts = {self._scope.temporaries[h]: set(postorder([h], self.operands)) for h in hoisted}
+        return {
+            view: tuple(name for name, nodes in parts.items() if nodes & readers)
+            for view, readers in self._readers.items()
+            if not readers & needed
+        }
+
+    def _always_computed(self) -> set[Node]:
+        hoisted = set(self._group.hoisted)
+        reached = postorder(self._roots, lambda n: () if n in hoisted else self.operands(n))
+        return set(reached) - hoisted
 
     def _home(self, node: Node, block: Block) -> Block:
         return self._outer if node.dims <= self._group.outer else block
@@ -109,6 +139,7 @@ class Values:
             return
         arguments = [self._home(each, block).values[each] for each in self.operands(node)]
         value, hint = self._expression(node, arguments, block), suggest(node, self._scope.names)
+        self._defined.append((node, block.dims))
         stored = [self._keep(node, block, hint)] if recall else []
         if node in self._group.hoisted:
             stored.insert(0, self._frame.view(Reads, self._scope.temporaries[node], block.dims))
@@ -126,7 +157,6 @@ class Values:
         frame = self._frame
         match node:
             case Apply():
-                self.cost += _COSTLY if node.primitive.costly else 1
                 return applied(node, arguments)
             case Cast():
                 return Call(
@@ -136,19 +166,23 @@ class Values:
             case Outside():
                 return Call("outside", tuple(arguments))
             case Index():
-                return Subscript(frame.view(Counts, node.dim, block.dims), block.positions)
+                return self._load(node, frame.view(Counts, node.dim, block.dims), block.positions)
             case Load():
                 view = frame.moved_view(self._source(node.source), block.dims, node)
                 subscripts = (*block.positions, *arguments[: len(node.positions)])
-                if len(arguments) > len(node.positions):
-                    return Call("padded", (Name(view), arguments[-1], *subscripts))
-                return Subscript(view, subscripts)
+                load = self._load(node, view, subscripts)
+                padded = len(arguments) > len(node.positions)
+                return Call("padded", (Name(view), arguments[-1], *subscripts)) if padded else load
             case Stored() if node in self._group.local:
                 return arguments[0]
             case Scan() if node in self._group.local:
                 running = self.start(node, node.fold, frozenset({node.along}))
                 return Call("advance", (running, block.positions[-1], *arguments))
-        return Subscript(frame.view(Reads, self._source(node), block.dims), block.positions)
+        return self._load(node, frame.view(Reads, self._source(node), block.dims), block.positions)
+
+    def _load(self, node: Node, view: str, subscripts: tuple[Expression, ...]) -> Subscript:
+        self._readers[view].add(node)
+        return Subscript(view, subscripts)
 
     def _source(self, node: Node) -> str:
         assert isinstance(node, Input | Stage)

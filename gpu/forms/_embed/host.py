@@ -29,7 +29,11 @@ def tile(tiler: Tiler) -> None:
         Nest(
             "embed_kernel",
             outer=("N", "D"),
-            views=(Reads("ids", "ids"), Reads("table", "table", gathered=("V",)), Writes("y", "y")),
+            views=(
+                Reads("ids", "ids"),
+                Reads("table", "table", gathered=("V",), varies=("N",)),
+                Writes("y", "y"),
+            ),
             cost=0,
         ),
     )

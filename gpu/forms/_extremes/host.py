@@ -40,8 +40,8 @@ def tile(tiler: Tiler) -> None:
                 Writes("greatest", "greatest"),
                 Writes("largest", "largest"),
             ),
-            cost=4,
-            loops=(Loop("along_N", ("N",)),),
+            cost=0,
+            loops=(Loop("along_N", ("N",), cost=4),),
             phases=1,
             running=(
                 Running("least_slot", T, "along_N", indexed=True),

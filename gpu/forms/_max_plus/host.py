@@ -35,8 +35,8 @@ def tile(tiler: Tiler) -> None:
                 Writes("c", "c"),
                 Writes("at", "at"),
             ),
-            cost=3,
-            loops=(Loop("along_K", ("K",)),),
+            cost=0,
+            loops=(Loop("along_K", ("K",), cost=3),),
             phases=1,
             running=(
                 Running("c_slot", promoted(DType.f32), "along_K"),

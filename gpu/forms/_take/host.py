@@ -27,7 +27,11 @@ def tile(tiler: Tiler) -> None:
         Nest(
             "take_kernel",
             outer=("...",),
-            views=(Reads("ids", "ids"), Reads("table", "table", gathered=("V",)), Writes("y", "y")),
+            views=(
+                Reads("ids", "ids"),
+                Reads("table", "table", gathered=("V",), varies=("...",)),
+                Writes("y", "y"),
+            ),
             cost=0,
         ),
     )

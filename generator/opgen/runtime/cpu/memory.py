@@ -9,7 +9,8 @@ from opgen.runtime.kernel.flow import either
 from opgen.runtime.kernel.place import Place, from_lanes, interleave, separate
 from opgen.runtime.lanes.context import builder, call, mangle
 from opgen.runtime.lanes.control import any_lane
-from opgen.runtime.lanes.vector import I32, I64, Vector, filled
+from opgen.runtime.lanes.permutes import can_permute, permuted
+from opgen.runtime.lanes.vector import I32, I64, Vector, counting, filled, shaped
 from opgen.runtime.tiling.key import Layout
 
 _ALIGN = 1
@@ -30,17 +31,19 @@ def load(place: Place) -> list[Vector]:
             lambda: _gather(place),
         )
 
-    zeros = filled(place.element, position.walk.lanes * place.parts, 0).value
-    pointer = place.as_vector(zeros.type)
-
-    def masked() -> list[Vector]:
-        arguments = [pointer, I32(_ALIGN), _mask(place).value, zeros]
-        return [Vector(call(f"llvm.masked.load.{mangle(zeros.type)}.p0", zeros.type, arguments))]
-
+    pointer = place.as_vector(shaped(place.element, position.walk.lanes * place.parts))
     (numbers,) = either(
-        place.whole(), lambda: [Vector(builder().load(pointer, align=_ALIGN))], masked
+        place.whole(),
+        lambda: [Vector(builder().load(pointer, align=_ALIGN))],
+        lambda: [_masked_load(pointer, _mask(place))],
     )
     return separate(numbers, place.parts)
+
+
+def _masked_load(pointer: ir.Value, mask: Vector) -> Vector:
+    type_ = pointer.type.pointee
+    arguments = [pointer, I32(_ALIGN), mask.value, filled(type_.element, mask.count, 0).value]
+    return Vector(call(f"llvm.masked.load.{mangle(type_)}.p0", type_, arguments))
 
 
 def store(place: Place, parts: Sequence[Vector]) -> None:
@@ -74,14 +77,31 @@ def _store_adjacent(place: Place, numbers: ir.Value) -> None:
 
 
 def _load_scattered(place: Place, offsets: Vector, valid: Vector) -> list[Vector]:
-    """Clamped, wrapped and piecewise positions are mostly adjacent, and then need no gather."""
+    """Clamped, wrapped and scaled positions are mostly adjacent or close, and need no gather."""
     if place.layout is not Layout.REPEATED:
         return _gather(place)
     position, start = place.position, offsets.pick([0])
-    in_line = offsets.equals(start.broadcast(offsets.count) + position.spread())
+    distances = offsets - start.broadcast(offsets.count)
     adjacent = replace(place, layout=Layout.ADJACENT, offset=place.offset + start, scattered=None)
-    broken = any_lane(position.live() & ~(in_line & valid))
-    return either(~broken, lambda: load(adjacent), lambda: _gather(place))
+    broken = any_lane(position.live() & ~(distances.equals(position.spread()) & valid))
+
+    def apart() -> list[Vector]:
+        count = distances.count
+        if place.parts > 1 or not can_permute(place.element, count):
+            return _gather(place)
+        # What lies between the first lane's element and the last one's is in the same buffer.
+        span = distances.pick([count - 1])
+        between = ~span.broadcast(count).below(distances) & place.live()
+        close = span.below(2 * count) & ~any_lane(~between)
+
+        def from_window() -> list[Vector]:
+            wanted = counting(I32, 2 * count) <= span.to(I32).broadcast(2 * count)
+            window = _masked_load(adjacent.as_vector(shaped(place.element, 2 * count)), wanted)
+            return [permuted(window, distances)]
+
+        return either(close, from_window, lambda: _gather(place))
+
+    return either(~broken, lambda: load(adjacent), apart)
 
 
 def _mask(place: Place) -> Vector:

@@ -11,7 +11,7 @@ from numba.core import types
 from opgen.core.dtypes import DType
 from opgen.core.primitives import PRIMITIVES
 from opgen.runtime.arguments import FAULT_BIAS, FAULT_VALUE_BITS
-from opgen.runtime.kernel import folds, scans, scatters
+from opgen.runtime.kernel import folds, reductions, scans, scatters
 from opgen.runtime.kernel.arguments import pointer
 from opgen.runtime.kernel.bridge import Staged, overload, primitive
 from opgen.runtime.kernel.bundles import each, first
@@ -23,10 +23,10 @@ from opgen.runtime.kernel.tiles import Tiles
 from opgen.runtime.kernel.views import Absent, View, lanes_of
 from opgen.runtime.lanes import convert
 from opgen.runtime.lanes.context import builder
-from opgen.runtime.lanes.control import any_lane
+from opgen.runtime.lanes.control import any_lane, patched
 from opgen.runtime.lanes.pointwise import apply
-from opgen.runtime.lanes.value import Lanes, broadcast
-from opgen.runtime.lanes.vector import I1, I64, select
+from opgen.runtime.lanes.value import Lanes, broadcast, from_vectors, widen
+from opgen.runtime.lanes.vector import I1, I64, Vector, select
 
 
 def _for_each_row(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -65,16 +65,11 @@ running_argmin = _starter(folds.ARGMIN)
 
 
 @_for_each_row
-def accumulate(running: Running, position: Position, *operands: Lanes) -> None:
-    """Folds in a value. A sum also takes two factors, and `argmax` a value and its position."""
-    running.accumulate(position, operands)
-
-
-@_for_each_row
 def result(running: Running) -> Lanes:
     return running.result()
 
 
+accumulate = primitive(reductions.accumulate)
 advance = primitive(scans.advance)
 scatter = primitive(scatters.scatter)
 
@@ -94,9 +89,14 @@ def padded(view: View, fill: Lanes, *at: Any) -> Any:
 @_for_each_row
 def outside(position: Lanes, size: Lanes, number: Lanes) -> Lanes:
     """0 for a position inside the dimension, and otherwise a fault that names both."""
-    clamped = apply("minimum", apply("maximum", position, -FAULT_BIAS), FAULT_BIAS - 1)
-    fault = (number << FAULT_VALUE_BITS) + FAULT_BIAS + clamped
-    return apply("where", (position >= 0) & (position < size), 0, fault)
+
+    def fault() -> Vector:
+        clamped = apply("minimum", apply("maximum", position, -FAULT_BIAS), FAULT_BIAS - 1)
+        return ((number << FAULT_VALUE_BITS) + FAULT_BIAS + clamped).vectors[0]
+
+    (wide,) = widen(position, DType.i64).vectors
+    inside = wide.below(size.vectors[0].broadcast(wide.count))
+    return from_vectors(DType.i64, [patched(wide.like(0), ~inside, fault)])
 
 
 @_for_each_row

@@ -17,8 +17,8 @@ from opgen.runtime.lanes.control import loop
 from opgen.runtime.lanes.value import Lanes, broadcast, element_type, from_vectors
 from opgen.runtime.lanes.vector import Vector, join, select, shaped
 from opgen.runtime.tiling.cuda import PANEL_STEPS
-from opgen.runtime.tiling.encode import CACHE_LINE
 from opgen.runtime.tiling.key import OUTER, Access, Panel
+from opgen.runtime.tiling.workspace import CACHE_LINE
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from opgen.runtime.lanes.context import setting
-from opgen.runtime.lanes.vector import I32, Vector, filled, join, select, shaped
+from opgen.runtime.lanes.vector import I32, Vector, counting, filled, join, select, shaped
 from opgen.runtime.tiling.key import Walk
 
 
@@ -58,7 +58,7 @@ class Position:
             return join([self.is_live(lane) for lane in range(self.walk.lanes)])
         left, lanes = self.end - self.first, self.walk.lanes
         left = select(left < 0, 0, select(left < lanes, left, lanes)).to(I32)
-        return Vector(shaped(I32, lanes)(list(range(lanes)))) < left.broadcast(lanes)
+        return counting(I32, lanes) < left.broadcast(lanes)
 
     def guarded(self, condition: Vector | None) -> "Position":
         """With no live lane, unless the condition holds."""

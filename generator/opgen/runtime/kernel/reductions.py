@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from opgen.core.dtypes import DType
 from opgen.runtime.cuda.threads import across_team
 from opgen.runtime.kernel.arguments import Arguments
+from opgen.runtime.kernel.bundles import Bundle, each, first
 from opgen.runtime.kernel.flow import Variable, either
 from opgen.runtime.kernel.folds import Fold, State, choose, two_sum
 from opgen.runtime.kernel.positions import Position, Row
@@ -33,7 +34,7 @@ class Slot:
     @classmethod
     def of(cls, arguments: Arguments, name: str, state: keys.State) -> "Slot":
         key = arguments.key
-        found = ((each, key.named.get(each)) for each in (f"{name}.0", f"{name}.1"))
+        found = ((n, key.named.get(n)) for n in (f"{name}.0", f"{name}.1"))
         partials = tuple(View.of(arguments, n, a) for n, a in found if isinstance(a, Access))
         return cls(key, state, partials, Loop.of(arguments, PARTS) if partials else None)
 
@@ -53,11 +54,11 @@ class Running:
         chains = min(walk.lanes, ACCUMULATORS) if setting().cuda else walk.lanes
         chains = 1 if slot.state.scans else chains
         count, identity = chains * row.walk.lanes, fold.identity(slot.state.dtype)
-        state = tuple(Variable.holding(each, count) for each in identity)
+        state = tuple(Variable.holding(member, count) for member in identity)
         long = walk.long and fold.drifts(slot.state.dtype)
         return cls(fold, slot, row, state, Variable.holding(identity[0], count) if long else None)
 
-    def accumulate(self, position: Position, operands: State) -> None:
+    def take_in(self, position: Position, operands: State) -> None:
         """Folds in the live lanes. The others leave the state as it is."""
         count = self.state[0].count
         lanes = max(position.walk.lanes, count)
@@ -81,12 +82,12 @@ class Running:
             fold(position.live())
         else:
             either(position.all_live(), lambda: fold(None), lambda: fold(position.live()))
-        if self.flushed is not None:
-            period = max(flush_steps(self.slot.key.form) // len(pieces), 2)
-            with builder().if_then(
-                (position.step & (period - 1)).equals(period - 1).value, likely=False
-            ):
-                self.flush(self.flushed)
+
+    def is_due(self, position: Position) -> Vector:
+        """Whether a long sum is flushed after this step."""
+        pieces = max(position.walk.lanes // self.state[0].count, 1)
+        period = max(flush_steps(self.slot.key.form) // pieces, 2)
+        return (position.step & (period - 1)).equals(period - 1)
 
     def result(self) -> Lanes:
         """In a split kernel, it means nothing until the phase after the reduction's own."""
@@ -136,9 +137,9 @@ class Running:
         row, parts = self.row, self.slot.parts
         if parts is not None:
             position = Position(parts.walk, (row.part,), parts.end, row.part)
-            first = row.member.equals(0) if setting().cuda else None
+            leads = row.member.equals(0) if setting().cuda else None
             for view, value in zip(self.slot.partials, state, strict=True):
-                view.store(value, row, position.guarded(first))
+                view.store(value, row, position.guarded(leads))
 
     def _of_parts(self) -> State:
         slot, row, parts = self.slot, self.row, self.slot.parts
@@ -148,11 +149,20 @@ class Running:
 
         def fold_in(step: Vector) -> Sequence[Vector]:
             position = sweep.at(step)
-            running.accumulate(position, tuple(view.load(row, position) for view in slot.partials))
+            accumulate(running, position, *(view.load(row, position) for view in slot.partials))
             return [step + 1]
 
         loop(lambda step: step < sweep.stop, fold_in, sweep.begin)
         return running._of_team()
+
+
+def accumulate(running: Running | Bundle, position: Position, *operands: Lanes) -> None:
+    """Folds in a value. A sum also takes two factors, and `argmax` a value and its position."""
+    each(lambda one, *values: one.take_in(position, values), running, *operands)
+    # One branch for all the rows of a bundle: with one each, their sums would leave the registers.
+    if first(running).flushed is not None:
+        with builder().if_then(first(running).is_due(position).value, likely=False):
+            each(lambda one: one.flush(one.flushed), running)
 
 
 def split(x: Lanes, count: int) -> list[Lanes]:

@@ -65,6 +65,7 @@ class Linear:
     layout: Layout
     strides: tuple[Vector, ...]
     """Along the outer loop's runs, and then the inner loop's."""
+    flat: bool
 
     @classmethod
     def of(cls, arguments: Arguments, name: str, access: Access) -> "Linear":
@@ -72,7 +73,7 @@ class Linear:
         strides = (
             arguments.words(f"{name}.{loop}", arguments.key.walk(loop).rank) for loop in loops
         )
-        return cls(access.layout, sum(strides, ()))
+        return cls(access.layout, sum(strides, ()), access.flat)
 
     def at(self, positions: Sequence[Position], start: Vector) -> tuple[Vector, Vector]:
         """Its value at the first lane, and its step from one element to the next."""
@@ -84,6 +85,10 @@ class Linear:
         ):
             strides[run] = start.like(int(self.layout in (Layout.ADJACENT, Layout.ALIGNED)))
         coordinates = [each for position in positions for each in position.coordinates]
+        if self.flat:  # It spares the divisions that find the inner coordinates.
+            row, inner = positions
+            coordinates = [*row.coordinates, inner.step]
+            strides[row.walk.rank : -1] = []
         return dot(coordinates, strides, start), strides[run]
 
 
@@ -240,11 +245,11 @@ def _filled(value: Lanes, place: Place, fill: Lanes) -> Lanes:
 
 @dataclass(frozen=True, eq=False)
 class Absent:
-    """Stands for a value that tiling chose not to store. Kernels ask `has` before reading it."""
+    """Stands for a value that tiling chose not to store, or for a view that a stored one spares."""
 
     dtype: DType
 
-    def load(self, *subscripts: object) -> Lanes:
+    def load(self, *subscripts: object, fill: Lanes | None = None) -> Lanes:
         return widen(constant(False), promote(setting().work, self.dtype))
 
     def store(self, value: Lanes, *subscripts: Subscript) -> None:

@@ -3,8 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import TypeAlias
 
-from opgen.runtime.lanes.context import call, setting
+from opgen.runtime.lanes.context import setting
 from opgen.runtime.lanes.machine import multiply_add
+from opgen.runtime.lanes.permutes import permuted
 from opgen.runtime.lanes.vector import F32, Operand, Vector, piecewise, select, shaped
 
 FRACTION_BITS = {32: 23, 64: 52}
@@ -71,13 +72,8 @@ def has_tables(x: Vector) -> bool:
 
 def look_up(table: Sequence[float], index: Vector) -> Vector:
     """The entries that the low five bits of `index` name."""
-    register = shaped(F32, 16)
-    low, high = register(list(table[:16])), register(list(table[16:]))
-
-    def emit(lanes: Vector) -> Vector:
-        return Vector(call("llvm.x86.avx512.vpermi2var.ps.512", register, [low, lanes.value, high]))
-
-    return piecewise(emit, 16, index)
+    entries = Vector(shaped(F32, 32)(list(table)))
+    return piecewise(lambda lanes: permuted(entries, lanes), 16, index)
 
 
 def in_pieces(x: Vector, pieces: Pieces) -> Vector:

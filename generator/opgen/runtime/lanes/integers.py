@@ -1,11 +1,23 @@
 """The integer primitives that are more than one instruction. None traps or is undefined."""
 
-from opgen.runtime.lanes.control import any_lane, loop
-from opgen.runtime.lanes.vector import Vector, select
+from opgen.runtime.lanes.context import setting
+from opgen.runtime.lanes.control import any_lane, loop, patched
+from opgen.runtime.lanes.machine import floor
+from opgen.runtime.lanes.vector import F64, Vector, select
 
 
 def floor_divmod(a: Vector, b: Vector) -> tuple[Vector, Vector]:
     """As Python's `divmod`, but both are 0 for a divisor of 0."""
+    if setting().cuda or a.count == 1:
+        return _divided(a, b)
+    # Vectors divide only reals. Below 2**52, no quotient is near enough an integer to round to it.
+    unusual = ~(a + 2**52).below(2**53) | b.equals(0)
+    usual = floor(a.to(F64) / b.to(F64)).to(a.element)
+    quotient = patched(usual, unusual, lambda: _divided(a, b)[0])
+    return quotient, select(b.equals(0), 0, a - quotient * b)
+
+
+def _divided(a: Vector, b: Vector) -> tuple[Vector, Vector]:
     # A divisor of -1 traps on the least integer. For it and for 0, the quotient is the product.
     traps = (b + 1).below(2)
     divisor = select(traps, 1, b)

@@ -36,6 +36,11 @@ def filled(element: ir.Type, count: int, number: float) -> "Vector":
     return Vector(constant)
 
 
+def counting(element: ir.Type, count: int) -> "Vector":
+    """Each lane's number."""
+    return Vector(shaped(element, count)(list(range(count))))
+
+
 def _binary(integer: str, real: str = "") -> Callable[["Vector", Operand], "Vector"]:
     def emit(a: "Vector", b: Operand) -> "Vector":
         return Vector(getattr(builder(), real if a.is_real else integer)(a.value, a.like(b).value))

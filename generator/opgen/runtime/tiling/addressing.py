@@ -25,8 +25,8 @@ class Tensor:
     cell: int
     offset: int = 0
     aligned: bool = True
-    local: bool = False
-    """Whether it holds only the current window."""
+    local: tuple[str, ...] = ()
+    """The dimensions of which it holds only the current window."""
 
 
 @dataclass(frozen=True)
@@ -61,11 +61,10 @@ class Addressing:
         self._strides: dict[str, Axes] = {}
 
     def place(self, nest: Nest) -> tuple[dict[str, Placed], dict[str, Runs]]:
-        """Leaves out the views of temporaries that no kernel fills."""
         for view in nest.views:
             if isinstance(view, Counts):
                 self._add_positions(view, self._position([Shift(view.source, 1, view.source)]))
-            elif view.source in self._tensors:
+            else:
                 self._add(view, self._tensors[view.source])
         runs = {OUTER: _runs(nest.outer, self._axes, self._strides, reorder=True)}
         for loop in nest.loops:
@@ -75,8 +74,9 @@ class Addressing:
             runs[loop.name] = _runs(loop.dims, self._axes, inside, reorder=not nest.scans)
         return self._placed, runs
 
-    def _from_window(self, linear: _Linear) -> _Linear:
-        return _Linear(linear.strides, linear.constant + sum(linear.terms(self._starts)))
+    def _from_window(self, linear: _Linear, local: tuple[str, ...] = ()) -> _Linear:
+        starts = {dim: each for dim, each in self._starts.items() if dim not in local}
+        return _Linear(linear.strides, linear.constant + sum(linear.terms(starts)))
 
     def _position(self, shifts: Iterable[Shift]) -> _Linear:
         position = _Linear({})
@@ -102,8 +102,7 @@ class Addressing:
         sizes, own = self._geometry.axes, tensor.strides or {}
         shifted = dict.fromkeys(shift.dim for shift in view.shifts)
         address = _Linear({d: s for d, s in own.items() if d not in (*shifted, *view.gathered)})
-        if not tensor.local:
-            address = self._from_window(address)
+        address = self._from_window(address, tensor.local)
 
         bounds: list[View] = []
         for dim in shifted:
@@ -138,7 +137,7 @@ class Addressing:
 
 def _runs(dims: tuple[str, ...], axes: Axes, views: Mapping[str, Axes], *, reorder: bool) -> Runs:
     each = (
-        Run(size, {name: own[dim][axis] if dim in own else 0 for name, own in views.items()})
+        Run(size, {n: s[dim][axis] if dim in s else 0 for n, s in views.items()}, frozenset({dim}))
         for dim in dims
         for axis, size in enumerate(axes[dim])
     )

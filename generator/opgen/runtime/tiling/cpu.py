@@ -28,7 +28,7 @@ TILE_ROWS = 256
 
 
 def vectors(problem: Problem, cpu: Cpu) -> Vectors:
-    return Vectors(_register_lanes(problem, cpu), least_rows=4)
+    return Vectors(max(cpu.vector_bytes // max(problem.value_bytes, 2), 2), least_rows=2)
 
 
 def plan(form: Form, problem: Problem, cpu: Cpu) -> Plan:
@@ -38,7 +38,7 @@ def plan(form: Form, problem: Problem, cpu: Cpu) -> Plan:
     for loop in problem.inner if form is Form.ROWS else [OUTER]:
         lanes = _lanes(problem, loop, cpu)
         if form is Form.ROWS and problem.nest.scans:
-            lanes = min(lanes, _register_lanes(problem, cpu))
+            lanes = min(lanes, _register_lanes(problem, loop, cpu))
         walks[loop] = replace(walks[loop], lanes=lanes, width=lanes)
 
     outer_lanes = walks[OUTER].lanes
@@ -57,21 +57,28 @@ def plan(form: Form, problem: Problem, cpu: Cpu) -> Plan:
 
 
 def blocks(problem: Problem, units: int, cpu: Cpu) -> int:
-    cost = problem.nest.cost + 2 * len(problem.views)
-    work = elements(problem.runs[OUTER]) * max(problem.longest, 1) * cost
+    def step(loop: str | None) -> int:
+        return problem.cost(loop) + 2 * sum(p.view.loop == loop for p in problem.views.values())
+
+    row = step(None) + sum(elements(problem.runs[loop]) * step(loop) for loop in problem.inner)
+    work = elements(problem.runs[OUTER]) * row
     return max(1, min(cpu.cores, units, work // BLOCK_COST))
 
 
-def _register_lanes(problem: Problem, cpu: Cpu) -> int:
-    return max(cpu.vector_bytes // max(problem.value_bytes, 2), 2)
+def _register_lanes(problem: Problem, loop: str, cpu: Cpu) -> int:
+    size = problem.bytes_of(placed for placed, _ in problem.moving(loop))
+    return max(cpu.vector_bytes // max(size, 2), 2)
 
 
 def _lanes(problem: Problem, loop: str, cpu: Cpu, packed: frozenset[str] = frozenset()) -> int:
     """One register, or several as a form of unrolling if the run is long enough to fill them."""
-    narrow, run = _register_lanes(problem, cpu), problem.runs[loop][-1]
-    views = ((problem.views[name], s) for name, s in run.strides.items() if name not in packed)
-    if any(p.in_memory and s != 1 and (s or p.gathered) for p, s in views):
-        return min(narrow, 16)
+    narrow, run = _register_lanes(problem, loop, cpu), problem.runs[loop][-1]
+    views = (problem.views[name] for name in run.strides if name not in packed)
+    by_lane = [placed for placed in views if placed.in_memory and placed.goes_by_lane(run)]
+    if problem.nest.scatters and (by_lane or run.size == 1):
+        return 1  # Each step waits for the last, and scalars are the shorter way through memory.
+    if by_lane:
+        return max(cpu.vector_bytes // max(4, *(placed.dtype.itemsize for placed in by_lane)), 2)
     wide = min(narrow * (4 if cpu.vector_bytes == 64 else 2), 64)
     while round_up(run.size, wide) > 1.3 * round_up(run.size, narrow):
         wide = wide // 2 if packed else narrow
@@ -96,8 +103,9 @@ def _blocked(problem: Problem, cpu: Cpu, walks: dict[str, Walk]) -> Plan:
     panels = {placed.view.name: Panel.LANES for placed in packed}
 
     lanes = _lanes(problem, OUTER, cpu, frozenset(panels))
-    registers = max(lanes // _register_lanes(problem, cpu), 1) * len(problem.running)
-    copies = min(max((24 if cpu.vector_bytes == 64 else 12) // max(registers, 1), 2), 8)
+    registers = max(lanes // _register_lanes(problem, OUTER, cpu), 1) * len(problem.running)
+    most = min(max((24 if cpu.vector_bytes == 64 else 12) // max(registers, 1), 2), 8)
+    copies = ceil_div(rows.size, ceil_div(rows.size, most))
     walks[OUTER] = replace(walks[OUTER], lanes=lanes, width=lanes, copies=copies)
     for loop in problem.inner:
         walks[loop] = replace(

@@ -1,8 +1,6 @@
 """Turns a plan into launches: the key that a kernel is compiled for, and the words it reads."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from math import prod
 
 from opgen.core.dtypes import DType, promote
@@ -21,7 +19,7 @@ from opgen.runtime.tiling.key import (
     Walk,
     flush_steps,
 )
-from opgen.runtime.tiling.problem import Placed, Plan, Problem, bound_names
+from opgen.runtime.tiling.problem import Placed, Plan, Problem
 from opgen.runtime.tiling.record import Cut, Launch
 from opgen.runtime.tiling.runs import (
     Run,
@@ -29,35 +27,15 @@ from opgen.runtime.tiling.runs import (
     ceil_div,
     deal,
     elements,
+    merge,
     reciprocal,
     round_up,
     row_major,
 )
+from opgen.runtime.tiling.workspace import CACHE_LINE, Workspace
 
-CACHE_LINE = 64
 NARROW_LIMIT = 1 << 30
 """Below this, offsets and counts fit 32-bit indices with room for the lanes past a run's end."""
-
-
-@dataclass
-class Workspace:
-    cell: int
-    size: int = 0
-    _used: int = 0
-
-    def reserve(self, count: int, dtype: DType) -> int:
-        """The offset in bytes of room for this many elements."""
-        offset = self._used
-        self._used += round_up(count * dtype.itemsize, CACHE_LINE)
-        self.size = max(self.size, self._used)
-        return offset
-
-    @contextmanager
-    def scratch(self) -> Iterator[None]:
-        """What is reserved inside is for one kernel alone, and the next may use it again."""
-        used = self._used
-        yield
-        self._used = used
 
 
 class Encoder:
@@ -202,7 +180,6 @@ class Encoder:
             self._bound(placed, placed.limit)
 
         blocked = self._form is Form.BLOCKED
-        names = (name, *bound_names(name, placed.bounds))
         self._entries[name] = Access(
             placed.dtype,
             self._layout(placed, groups),
@@ -212,9 +189,15 @@ class Encoder:
             # A split kernel also computes positions from results that it does not have yet.
             inside=placed.view.inside and not self._plan.phased,
             bounds=placed.bounds,
-            shared=blocked and not any(runs[OUTER][-2].strides[each] for each in names),
+            shared=blocked and placed.stays_along(runs[OUTER][-2]),
+            flat=loop is not None and self._is_flat(name, loop),
             panel=self._plan.panels.get(name),
         )
+
+    def _is_flat(self, name: str, loop: str) -> bool:
+        runs = self._problem.runs[loop]
+        alone = merge(runs, [name], reorder=False)
+        return len(alone) < len(runs) and len(alone) == self._plan.walks[loop].span == 1
 
     def _bound(self, placed: Placed, limit: int) -> None:
         """A vector's lanes are all inside if its first, plus `low`, is from 0 to below `room`."""

@@ -11,7 +11,7 @@ from itertools import permutations
 from opgen.runtime.tiling.key import OUTER, Form
 from opgen.runtime.tiling.nest import Writes
 from opgen.runtime.tiling.problem import Placed, Problem
-from opgen.runtime.tiling.runs import Run, Runs, ceil_div, elements, with_last
+from opgen.runtime.tiling.runs import Run, Runs, ceil_div, elements, round_up, with_last
 
 _STRIDED_READ, _STRIDED_WRITE = 12, 20
 """An access that goes lane by lane."""
@@ -19,6 +19,8 @@ _FOLD_LANES = 8
 """Folding a vector's lanes together, or scanning them."""
 _START_RUN = 6
 _BLOCK_ROWS = 6
+_PACKED_ROWS = 256
+"""About how many rows use one packed copy."""
 _SHORTEST_CONTRACTION = 3
 _LONGEST_CONTRACTION = 64
 """Times the outer loop's size. Past it, splitting the sum is the only way to share the work."""
@@ -92,26 +94,37 @@ def _can_block(problem: Problem) -> bool:
 def _blocked(problem: Problem, vectors: Vectors) -> Iterator[Option]:
     outer = problem.runs[OUTER]
     for along, across in permutations(reversed(range(len(outer))), 2):
-        run, rows = outer[along], outer[across].size
-        reused = problem.reused(along, across) if rows >= vectors.least_rows else []
-        if not reused or run.size < vectors.lanes:
+        run, rows = outer[along], outer[across]
+        if rows.size < vectors.least_rows or run.size < vectors.lanes:
             continue
+        reused = problem.reused(along, across)
+        if reused or any(problem.cost(loop, constant_along=rows) for loop in problem.inner):
+            each = _step(problem, run, None) + _shared_sweeps(problem, run, rows, reused)
+            others = (each for at, each in enumerate(outer) if at not in (along, across))
+            yield _per_element(run, vectors, each), Form.BLOCKED, {OUTER: (*others, rows, run)}
 
-        each = _step(problem, run, None)
-        for placed in problem.views.values():
-            if placed.view.loop is None or not placed.in_memory:
-                continue
-            cost = _access(placed, run)
-            if placed in reused:
-                cost = (1 / _BLOCK_ROWS + cost / rows) if placed.can_pack else cost / _BLOCK_ROWS
-            elif cost == 1 and not run.strides[placed.view.name]:
-                cost = 1 / 4  # One number serves several registers.
-            each += elements(problem.runs[placed.view.loop]) * cost
-        each += sum(size * problem.nest.cost for loop, size in _sizes(problem) if loop)
-        padding = ceil_div(rows, _BLOCK_ROWS) * _BLOCK_ROWS / rows
-        others = (each for at, each in enumerate(outer) if at not in (along, across))
-        runs = (*others, outer[across], run)
-        yield _per_element(run, vectors, each * padding), Form.BLOCKED, {OUTER: runs}
+
+def _shared_sweeps(problem: Problem, run: Run, rows: Run, reused: list[Placed]) -> float:
+    """What one vector along the run costs in the sweeps, when several rows go together."""
+    copies = min(rows.size, _BLOCK_ROWS)
+    unpacked = (p for p in problem.views.values() if not (p in reused and p.can_pack))
+    narrow = any(placed.in_memory and placed.goes_by_lane(run) for placed in unpacked)
+
+    def access(placed: Placed) -> float:
+        cost = _access(placed, run)
+        if placed in reused and placed.can_pack:
+            return 1 / copies + cost / min(rows.size, _PACKED_ROWS)
+        if cost == 1 and not run.strides[placed.view.name] and not narrow:
+            cost = 1 / 4  # One number serves several registers.
+        return cost / copies if placed.stays_along(rows) else cost
+
+    total = 0.0
+    for loop in problem.inner:
+        views = (p for p in problem.views.values() if p.view.loop == loop and p.in_memory)
+        saved = problem.cost(loop, constant_along=rows) * (1 - 1 / copies)
+        step = sum(map(access, views)) + problem.cost(loop) - saved
+        total += elements(problem.runs[loop]) * step
+    return total * round_up(rows.size, copies) / rows.size
 
 
 def _sizes(problem: Problem) -> list[tuple[str | None, int]]:
@@ -127,12 +140,10 @@ def _step(problem: Problem, run: Run, loop: str | None) -> float:
     """What one vector along the run costs in a loop's sweeps, or outside them for None."""
     views = (problem.views[name] for name in run.strides)
     accesses = sum(_access(p, run) for p in views if p.view.loop == loop and p.in_memory)
-    return accesses + (problem.nest.cost if loop or not problem.inner else 0)
+    return accesses + problem.cost(loop)
 
 
 def _access(placed: Placed, run: Run) -> float:
-    """Lanes that no stride moves along a gathered view are most likely moved by its positions."""
-    stride = run.strides[placed.view.name]
-    if stride == 1 or (stride == 0 and not placed.gathered):
+    if not placed.goes_by_lane(run):
         return 1 + placed.bounds
     return _STRIDED_WRITE if isinstance(placed.view, Writes) else _STRIDED_READ

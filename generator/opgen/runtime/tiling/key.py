@@ -50,7 +50,7 @@ class Layout(StrEnum):
     NUMBER = "number"
     """In the argument cell."""
     ABSENT = "absent"
-    """Nowhere: tiling left out the kernel that would have stored them."""
+    """Nowhere: with the optional kernels that tiling chose, the view is never read."""
 
 
 @dataclass(frozen=True)
@@ -102,6 +102,8 @@ class Access:
     """How many views of positions it has, for shifts that can leave their dimensions."""
     shared: bool = False
     """In the blocked form, whether all the rows read the same elements."""
+    flat: bool = False
+    """Whether all the steps of its inner loop are one stride apart, across several runs."""
     panel: Panel | None = None
 
 

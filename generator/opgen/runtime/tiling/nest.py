@@ -14,6 +14,8 @@ from opgen.core.terms import Term
 class Loop:
     name: str
     dims: tuple[str, ...]
+    cost: int = 0
+    """About how many vector instructions its sweeps' arithmetic takes for each element."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,10 @@ class View:
     """Whether the positions that the kernel gives are proved to be in bounds."""
     padded: bool = False
     """Whether the kernel gives a value, other than 0, for what is outside the tensor."""
+    varies: tuple[str, ...] = ()
+    """The dimensions along which the positions that the kernel gives can change."""
+    spared_by: tuple[str, ...] = ()
+    """If given, the kernel needs the view only to compute these optional temporaries itself."""
 
 
 class Reads(View):
@@ -94,7 +100,7 @@ class Nest:
     outer: tuple[str, ...]
     views: tuple[View, ...]
     cost: int
-    """About how many vector instructions its arithmetic takes for each element."""
+    """As for a loop, of what is outside the sweeps. Neither counts what an optional nest does."""
     loops: tuple[Loop, ...] = ()
     phases: int = 0
     """Sweeps are numbered below this. Each needs the reductions of those with lower numbers."""

@@ -1,12 +1,12 @@
 """A loop nest with one call's sizes and strides, and what a target decides about it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from opgen.core.dtypes import DType, Kind, promote
 from opgen.runtime.tiling.key import OUTER, Panel, Walk
 from opgen.runtime.tiling.nest import Nest, View
-from opgen.runtime.tiling.runs import Runs, elements
+from opgen.runtime.tiling.runs import Run, Runs, elements
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,17 @@ class Placed:
         """Whether its values follow from the loops' positions alone."""
         return self.in_memory and not (self.gathered or self.view.padded)
 
+    def gathers_along(self, run: Run) -> bool:
+        return not run.dims.isdisjoint(self.view.varies)
+
+    def goes_by_lane(self, run: Run) -> bool:
+        """Whether a vector along the run finds its elements neither adjacent nor all the same."""
+        return run.strides[self.view.name] not in (0, 1) or self.gathers_along(run)
+
+    def stays_along(self, run: Run) -> bool:
+        names = (self.view.name, *bound_names(self.view.name, self.bounds))
+        return not self.gathers_along(run) and not any(run.strides[name] for name in names)
+
 
 @dataclass(frozen=True)
 class Problem:
@@ -45,6 +56,8 @@ class Problem:
     """Of each loop, the outer one first."""
     kept: tuple[DType, ...]
     running: tuple[DType, ...]
+    declined: tuple[Nest, ...] = ()
+    """The optional nests that do not run, whose work this one does itself."""
 
     @property
     def inner(self) -> list[str]:
@@ -58,10 +71,23 @@ class Problem:
     @property
     def value_bytes(self) -> int:
         """The size of the widest value that a lane is likely to hold."""
-        stored = (placed.dtype for placed in self.views.values() if placed.in_memory)
+        return self.bytes_of(self.views.values())
+
+    def bytes_of(self, views: Iterable[Placed]) -> int:
+        """The same, if only these views differ from lane to lane."""
+        stored = (placed.dtype for placed in views if placed.in_memory)
         held = [promote(self.work, each) if each.kind >= Kind.REAL else each for each in stored]
         held += [promote(self.work, each) for each in self.running]
         return max((each.itemsize for each in held), default=self.work.itemsize)
+
+    def cost(self, loop: str | None, constant_along: Run | None = None) -> int:
+        """Of the arithmetic in a loop's sweeps, or outside them for None; or of a part of it."""
+        own = next((each for each in self.nest.loops if each.name == loop), None)
+        dims = {*self.nest.outer, *(own.dims if own else ())}
+        repeated = [each for each in self.declined if set(each.serves or ()) == dims]
+        if constant_along is not None:
+            return sum(each.cost for each in repeated if constant_along.dims.isdisjoint(each.outer))
+        return (own or self.nest).cost + sum(each.cost for each in repeated)
 
     def moving(self, loop: str) -> list[tuple[Placed, int]]:
         """The views in memory whose lanes differ along the loop's last run, with that stride."""
@@ -70,14 +96,10 @@ class Problem:
 
     def reused(self, along: int, across: int) -> list[Placed]:
         """The views in sweeps that move along one outer run, and are repeated along another."""
-        first, second = self.runs[OUTER][along].strides, self.runs[OUTER][across].strides
-
-        def stays(placed: Placed) -> bool:
-            name = placed.view.name
-            return not any(second[each] for each in (name, *bound_names(name, placed.bounds)))
-
+        first, second = self.runs[OUTER][along], self.runs[OUTER][across]
         swept = (placed for placed in self.views.values() if placed.view.loop and placed.in_memory)
-        return [placed for placed in swept if first[placed.view.name] and stays(placed)]
+        moving = (p for p in swept if first.strides[p.view.name] or p.gathers_along(first))
+        return [placed for placed in moving if placed.stays_along(second)]
 
 
 def bound_names(view: str, bounds: int) -> list[str]:

@@ -11,6 +11,8 @@ class Run:
 
     size: int
     strides: Mapping[str, int]
+    dims: frozenset[str] = frozenset()
+    """Those that its axes come from."""
 
 
 Runs = tuple[Run, ...]
@@ -29,7 +31,7 @@ def merge(axes: Iterable[Run], views: Sequence[str], *, reorder: bool) -> Runs:
     for axis in axes[1:]:
         slower = runs[-1]
         if all(slower.strides[view] == axis.strides[view] * axis.size for view in views):
-            runs[-1] = Run(slower.size * axis.size, axis.strides)
+            runs[-1] = Run(slower.size * axis.size, axis.strides, slower.dims | axis.dims)
         else:
             runs.append(axis)
     return tuple(runs)

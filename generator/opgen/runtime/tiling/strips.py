@@ -6,7 +6,7 @@ and the temporary holds only that window. Nothing is computed twice, and a strip
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import product
 
 from opgen.runtime.tiling.addressing import Axes, Window
@@ -15,73 +15,89 @@ from opgen.runtime.tiling.nest import Counts, Nest
 from opgen.runtime.tiling.runs import ceil_div
 
 CACHED_BYTES = {Cpu: 4 << 20, Cuda: 32 << 20}
-"""What a strip's temporaries should take. Larger ones are worth cutting."""
+"""What a strip's temporaries should take. More than this is worth cutting."""
 USUAL_STRIPS = 128
 LARGEST_BYTES = 32 << 20
 """To spare launches, strips grow beyond their usual number: up to this, or the size of the job."""
 
 
 @dataclass(frozen=True)
-class Strip:
-    """Nests that all run on each window before any runs on the next."""
+class Strips:
+    steps: list[tuple[Nest, Window]]
+    """In the order in which they run."""
+    held: dict[str, Window] = field(default_factory=dict)
+    """The temporaries that hold one window at a time, each with the largest."""
 
-    nests: Sequence[Nest]
-    windows: Sequence[Window] = ({},)
-    """The first is the largest."""
-    local: frozenset[str] = frozenset()
-    """The temporaries that hold one window."""
+    def __add__(self, later: "Strips") -> "Strips":
+        return Strips(self.steps + later.steps, self.held | later.held)
+
+
+@dataclass(frozen=True)
+class _Stretch:
+    """The nests around some temporaries, and those that can run before and after them."""
+
+    before: list[Nest]
+    inside: list[Nest]
+    after: list[Nest]
+    dims: list[str]
+    """Those that it can be cut along."""
 
 
 def cut_into_strips(
     nests: Sequence[Nest], sizes: Mapping[str, int], axes: Axes, job: int, device: Device
-) -> list[Strip]:
+) -> Strips:
     """`sizes` are those of the temporaries, and `job` is that of the operands, in bytes."""
-    cached = CACHED_BYTES[type(device)]
-    large = {name for name, size in sizes.items() if size > cached}
-    touching = [at for at, nest in enumerate(nests) if large & _touched(nest)]
-    if not touching:
-        return [Strip(nests)]
-
-    # The longest stretch that can be cut; what follows it is tried afresh.
-    start = touching[0]
-    for stop in reversed(touching[1:]):
-        before, inside = _separate(nests[start : stop + 1], large)
-        after = nests[stop + 1 :]
-        local = _filled(inside).difference(*map(_touched, after))
-        dims = _shared_dims(inside)
-        if dims and local & large:
-            total = sum(sizes[name] for name in local)
-            room = max(cached, min(total // USUAL_STRIPS, max(LARGEST_BYTES, job)))
-            strip = Strip(inside, _windows(dims, axes, ceil_div(total, room)), frozenset(local))
-            return [
-                Strip([*nests[:start], *before]),
-                strip,
-                *_rest(after, sizes, axes, job, device),
-            ]
-    return [Strip(nests[: start + 1]), *_rest(nests[start + 1 :], sizes, axes, job, device)]
+    roomy = min(sum(sizes.values()) // USUAL_STRIPS, max(LARGEST_BYTES, job))
+    return _cut(nests, sizes, axes, max(CACHED_BYTES[type(device)], roomy))
 
 
-def _rest(
-    nests: Sequence[Nest], sizes: Mapping[str, int], axes: Axes, job: int, device: Device
-) -> list[Strip]:
-    return cut_into_strips(nests, {name: sizes[name] for name in _filled(nests)}, axes, job, device)
+def _cut(nests: Sequence[Nest], sizes: Mapping[str, int], axes: Axes, room: int) -> Strips:
+    """Only the temporaries in `sizes` may be cut."""
+    filled = _filled(nests)
+    sizes = {name: size for name, size in sizes.items() if name in filled}
+    large = [name for name, size in sizes.items() if room < min(16 * size, sum(sizes.values()))]
+    chosen: set[str] = set()
+    stretch = None
+    for name in sorted(large, key=sizes.__getitem__, reverse=True):
+        if (longer := _stretch(nests, chosen | {name}, axes)).dims:
+            stretch = longer
+            chosen.add(name)
+    if stretch is None:
+        return Strips([(nest, {}) for nest in nests])
+
+    kept = _filled(stretch.inside).difference(*map(touched, stretch.after))
+    local = {name: size for name, size in sizes.items() if name in kept}
+    windows = _windows(stretch.dims, axes, ceil_div(sum(local.values()), room))
+    # If these dimensions are cut as far as they go, the largest temporaries may have others.
+    finest = all(len(axis) <= 1 for ranges in windows[0].values() for axis in ranges)
+    left = {name: size // len(windows) for name, size in local.items() if finest}
+    inner = _cut(stretch.inside, left, {**axes, **dict.fromkeys(stretch.dims, ())}, room)
+    middle = Strips(
+        [(nest, {**window, **part}) for window in windows for nest, part in inner.steps],
+        {name: {**windows[0], **inner.held.get(name, {})} for name in local},
+    )
+    later = set[str]().union(*map(touched, (*stretch.inside, *stretch.after)))
+    ahead = {name: size for name, size in sizes.items() if name not in later}
+    return _cut(stretch.before, ahead, axes, room) + middle + _cut(stretch.after, sizes, axes, room)
 
 
-def _touched(nest: Nest) -> set[str]:
+def _stretch(nests: Sequence[Nest], temporaries: set[str], axes: Axes) -> _Stretch:
+    stop = 1 + max(at for at, nest in enumerate(nests) if temporaries & touched(nest))
+    before: list[Nest] = []
+    inside: list[Nest] = []
+    for nest in nests[:stop]:
+        (inside if touched(nest) & (temporaries | _filled(inside)) else before).append(nest)
+    dims = [dim for dim in _shared_dims(inside) if max(axes[dim], default=0) > 1]
+    return _Stretch(before, inside, list(nests[stop:]), dims)
+
+
+def touched(nest: Nest) -> set[str]:
+    """The tensors that it reads or writes."""
     return {view.source for view in nest.views if not isinstance(view, Counts)}
 
 
 def _filled(nests: Sequence[Nest]) -> set[str]:
     return {each.name for nest in nests for each in nest.temporaries}
-
-
-def _separate(nests: Sequence[Nest], large: set[str]) -> tuple[list[Nest], list[Nest]]:
-    """The nests that can run ahead, as they need nothing from a large temporary, and the rest."""
-    before: list[Nest] = []
-    inside: list[Nest] = []
-    for nest in nests:
-        (inside if _touched(nest) & (large | _filled(inside)) else before).append(nest)
-    return before, inside
 
 
 def _shared_dims(nests: Sequence[Nest]) -> list[str]:
@@ -93,12 +109,12 @@ def _shared_dims(nests: Sequence[Nest]) -> list[str]:
 
 
 def _windows(dims: Sequence[str], axes: Axes, least: int) -> list[Window]:
-    """At least this many if there can be, cutting the slowest axes first."""
+    """About this many if there can be, cutting the slowest axes first. The first is the largest."""
     cuts: dict[str, list[list[range]]] = {dim: [] for dim in dims}
     for dim in dims:
         for size in axes[dim]:
-            step = max(size // least, 1)
-            least = ceil_div(least * step, size) if size else 1
+            step = max(ceil_div(size, least), 1)
+            least = ceil_div(least, size) if step == 1 and size else 1
             cuts[dim].append([range(at, min(at + step, size)) for at in range(0, size or 1, step)])
     each = (list(product(*cuts[dim])) for dim in dims)
     return [dict(zip(dims, ranges, strict=True)) for ranges in product(*each)]

@@ -1,6 +1,6 @@
 """Turns an op's loop nests into the launches of one call, and lays out its workspace."""
 
-from collections.abc import Sequence
+from dataclasses import replace
 from math import prod
 from typing import assert_never
 
@@ -11,13 +11,14 @@ from opgen.runtime.geometry import Geometry
 from opgen.runtime.tiling import cpu, cuda
 from opgen.runtime.tiling.addressing import Addressing, Axes, Tensor, Window, count, dense
 from opgen.runtime.tiling.device import Cpu, Cuda, Device
-from opgen.runtime.tiling.encode import Encoder, Workspace
+from opgen.runtime.tiling.encode import Encoder
 from opgen.runtime.tiling.forms import choose_form
 from opgen.runtime.tiling.key import Access, Buffer, Entry, Layout, Scalar, State
-from opgen.runtime.tiling.nest import Nest
+from opgen.runtime.tiling.nest import Counts, Nest, View
 from opgen.runtime.tiling.problem import Problem
 from opgen.runtime.tiling.record import Launch, Tiling
-from opgen.runtime.tiling.strips import Strip, cut_into_strips
+from opgen.runtime.tiling.strips import Strips, cut_into_strips, touched
+from opgen.runtime.tiling.workspace import Workspace
 
 HOIST_REPEATS = 4
 HOIST_ELEMENTS = {Cpu: 512, Cuda: 1 << 20}
@@ -32,6 +33,9 @@ class Tiler:
         self._device = device
         self._nests: list[Nest] = []
         self._absent: dict[str, DType] = {}
+        self._pending: list[Nest] = []
+        self._declined: dict[str, tuple[Nest, ...]] = {}
+        self._unread: dict[str, list[View]] = {}
         self._workspace = Workspace(cell=len(geometry.operands))
         self._tensors = {
             name: Tensor(operand.dtype, operand.strides, cell, aligned=operand.aligned)
@@ -39,18 +43,25 @@ class Tiler:
         }
 
     def add(self, nest: Nest) -> None:
-        if nest.serves is None or self._worth_hoisting(nest, nest.serves):
-            self._nests.append(nest)
-        else:
+        """An optional nest comes just before the one that it serves."""
+        if nest.serves is not None and not self._worth_hoisting(nest, nest.serves):
             self._absent |= {each.name: self._resolve(each.dtype) for each in nest.temporaries}
+            self._pending.append(nest)
+            return
+
+        def is_read(view: View) -> bool:
+            spared = bool(view.spared_by) and self._absent.keys().isdisjoint(view.spared_by)
+            return not spared and (isinstance(view, Counts) or view.source not in self._absent)
+
+        self._nests.append(replace(nest, views=tuple(filter(is_read, nest.views))))
+        self._unread[nest.kernel] = [view for view in nest.views if not is_read(view)]
+        if nest.serves is None:
+            self._declined[nest.kernel], self._pending = tuple(self._pending), []
 
     def finish(self) -> Tiling:
-        launches: list[Launch] = []
-        for strip in self._strips():
-            self._reserve(strip)
-            for window in strip.windows:
-                for nest in strip.nests:
-                    launches += self._launches(nest, window)
+        strips = self._strips()
+        self._reserve(strips)
+        launches = [each for step in strips.steps for each in self._launches(*step)]
         return Tiling(tuple(launches), self._workspace.size)
 
     def _resolve(self, term: Term) -> DType:
@@ -73,7 +84,7 @@ class Tiler:
         least = max(HOIST_REPEATS * computed, HOIST_ELEMENTS[type(self._device)])
         return count(self._geometry.axes, serves) >= least
 
-    def _strips(self) -> Sequence[Strip]:
+    def _strips(self) -> Strips:
         sizes = {
             each.name: count(self._axes(nest, {}), each.dims) * self._resolve(each.dtype).itemsize
             for nest in self._nests
@@ -93,19 +104,18 @@ class Tiler:
         )
         return cut_into_strips(self._nests, sizes, axes, job, self._device)
 
-    def _reserve(self, strip: Strip) -> None:
-        for nest in strip.nests:
+    def _reserve(self, strips: Strips) -> None:
+        """A temporary gives up its room after the last step that touches it."""
+        lives: dict[str, range] = {}
+        for at, (nest, _) in enumerate(strips.steps):
+            lives |= {n: range(lives[n].start if n in lives else at, at + 1) for n in touched(nest)}
+        for nest in self._nests:
             for each in nest.temporaries:
-                local = each.name in strip.local
-                axes, dtype = (
-                    self._axes(nest, strip.windows[0] if local else {}),
-                    self._resolve(each.dtype),
-                )
-                offset = self._workspace.reserve(count(axes, each.dims), dtype)
-                strides = dense(axes, each.dims)
-                self._tensors[each.name] = Tensor(
-                    dtype, strides, self._workspace.cell, offset, local=local
-                )
+                window, dtype = strips.held.get(each.name, {}), self._resolve(each.dtype)
+                axes = self._axes(nest, window)
+                offset = self._workspace.reserve(count(axes, each.dims), dtype, lives[each.name])
+                strides, cell = dense(axes, each.dims), self._workspace.cell
+                self._tensors[each.name] = Tensor(dtype, strides, cell, offset, local=tuple(window))
 
     def _launches(self, nest: Nest, window: Window) -> list[Launch]:
         axes, device = self._axes(nest, window), self._device
@@ -120,6 +130,7 @@ class Tiler:
             runs,
             kept=tuple(self._resolve(each.dtype) for each in kept),
             running=tuple(self._resolve(each.dtype) for each in nest.running),
+            declined=self._declined.get(nest.kernel, ()),
         )
         match device:
             case Cpu():
@@ -146,7 +157,11 @@ class Tiler:
             r.name: State(self._resolve(r.dtype), r.loop, r.phase, nest.scans) for r in nest.running
         }
         entries |= {k.name: Buffer(self._resolve(k.dtype), k.loop) for k in nest.kept}
-        for view in nest.views:
-            if view.name not in problem.views:
-                entries[view.name] = Access(self._absent[view.source], Layout.ABSENT, None)
+        for view in self._unread[nest.kernel]:
+            entries[view.name] = Access(self._dtype_of(view), Layout.ABSENT, None)
         return entries
+
+    def _dtype_of(self, view: View) -> DType:
+        if isinstance(view, Counts):
+            return DType.i64
+        return self._absent.get(view.source) or self._tensors[view.source].dtype
