@@ -37,7 +37,11 @@ class Position:
 
     def any_live(self) -> Vector | None:
         """None on the CPU, which takes no step past a loop's end."""
-        return self.first < self.end if setting().cuda else None
+        if not setting().cuda:
+            return None
+        # A shift makes `first` negative, and so below the `end` of 0 that masks every lane.
+        before_end = self.first < self.end
+        return before_end & (self.end > 0) if self.walk.shifted else before_end
 
     def all_live(self, start: int = 0, count: int | None = None) -> Vector:
         """Whether these adjacent lanes are live; by default, the CPU's one group."""

@@ -1,0 +1,28 @@
+"""What the random specs have found, each reduced to a small call."""
+
+import pytest
+
+from opgen.check import check_text
+from opgen.testing.cases import Case, Resolver
+
+from .harness import built
+
+
+@pytest.fixture
+def agrees(tmp_path):
+    def check(text, attributes=None, miniature=False, **sizes):
+        (op,) = check_text(text)
+        case = Case({}, {dim: (size,) for dim, size in sizes.items()}, attributes or {})
+        with built(op, tmp_path, miniature) as comparison:
+            comparison.check([Resolver(op).resolve(case)])
+
+    return check
+
+
+def test_a_read_outside_is_masked_where_a_row_starts_before_an_aligned_address(agrees):
+    agrees(
+        "op f(x: f32[M, N], t: f32[K]) -> (y: f32[M, N]) { y = x + t[K = index(M), else 0] }",
+        M=5,
+        N=67,
+        K=2,
+    )
