@@ -8,12 +8,14 @@ from opgen.ir.walk import postorder
 from opgen.passes import prepare
 from opgen.passes.conditions import check_in_kernels
 from opgen.schedule.code import Statement, without_views
+from opgen.schedule.explain import explain
 from opgen.schedule.frame import Scope
+from opgen.schedule.fusion import group_stages
 from opgen.schedule.hoist import group_sources, with_hoists
 from opgen.schedule.host import coefficients, derivation, sent_values
 from opgen.schedule.lower import Kernel, lower
 from opgen.schedule.names import Namer, suggest
-from opgen.schedule.stages import group_stages, loop_dims
+from opgen.schedule.stages import loop_dims
 from opgen.schedule.tidy import tidy
 
 
@@ -26,7 +28,8 @@ class Program:
     """The dimensions that an IndexError can name."""
     conditions: dict[str, str]
     """Those among them that stand for a `require`, each with its message."""
-    explanation: str = ""
+    explanation: str
+    """What each kernel computes, and why there are no fewer."""
 
     @property
     def in_place(self) -> bool:
@@ -43,7 +46,8 @@ def body_for(kernel: Kernel, *, cuda: bool) -> list[Statement]:
 
 def schedule(op: Op) -> Program:
     op, conditions = check_in_kernels(op)
-    signature, graph = op.signature, prepare(op)
+    signature = op.signature
+    graph, fused = group_stages(prepare(op), signature)
     namer = Namer()
     tensors = (*signature.outputs, *signature.inputs)
     inside = (sorted(node.dims | loop_dims(node)) for node in postorder(graph.roots))
@@ -57,7 +61,7 @@ def schedule(op: Op) -> Program:
     scope = Scope(list(order), graph.names, sent, located, names, {}, namer)
 
     batched = frozenset(tensor.name for tensor in signature.inputs if BATCH in tensor.dims)
-    groups = with_hoists(group_stages(graph, signature), batched)
+    groups = with_hoists(fused, batched)
     # PTX allows only ASCII in a kernel's name.
     stem, kernel_names = signature.name if signature.name.isascii() else "op", Namer()
     kernels = []
@@ -69,4 +73,5 @@ def schedule(op: Op) -> Program:
         )
         kernels.append(lower(group, scope, kernel_names.claim(f"{stem}_{role}"), fewer))
     host = derivation(op.steps, sent, located, graph.names)
-    return Program(op, host, kernels, graph.checked, conditions)
+    explanation = explain(groups, kernels, scope)
+    return Program(op, host, kernels, graph.checked, conditions, explanation)

@@ -1,23 +1,18 @@
-"""Groups an op's outputs and stages into kernels.
+"""A group of stages that one kernel computes, and what else can go into its loops."""
 
-The baseline, which is always right, gives each stage a kernel and stores it in the workspace. A
-stage is instead computed in its consumer's kernel when that kernel's outer loop can be exactly the
-stage's dimensions, so it is never recomputed along a dimension that it lacks.
-"""
-
-from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from graphlib import TopologicalSorter
 
-from opgen.core.signature import Signature
 from opgen.ir.nodes import Node, Reduce, Scan, Scatter
-from opgen.ir.walk import postorder
+from opgen.passes.contract import folded
 from opgen.passes.cuts import Stage, Stored
-from opgen.passes.graph import Graph
-from opgen.passes.reads import Load, operands
 
 Dims = frozenset[str]
+
+MOST_CONTRACTIONS = 2
+"""In one kernel. The accumulators of more would not fit the registers."""
+LARGEST_BODY = 400
+"""Values in a kernel, times the sweeps that may compute each. It keeps compile times linear."""
 
 
 @dataclass(frozen=True)
@@ -46,13 +41,59 @@ class Group:
     """For an optional kernel, the dimensions of the loop that it spares repeated work."""
     hoisted: list[Node] = field(default_factory=list)
     """The values that it reads from an optional kernel, if that one runs."""
+    values: int = 0
+    """How many it computes."""
+    reasons: dict[Node, str] = field(default_factory=dict)
+    """For each stage that it stores, why a kernel that uses it does not compute it."""
+
+    @property
+    def reductions(self) -> list[Reduce]:
+        return [stage for stage in self.local if isinstance(stage, Reduce)]
+
+    @property
+    def is_full(self) -> bool:
+        return _is_too_large(self)
 
     def can_loop_over(self, dims: Dims) -> bool:
         """Until a kernel has a reduction, any of its dimensions can move to the inner loops."""
         if self.ordered:
             return False
-        fixed = any(isinstance(stage, Reduce) for stage in self.local)
-        return dims == self.outer if fixed else dims <= self.outer
+        return dims == self.outer if self.reductions else dims <= self.outer
+
+    def covers(self, dims: Dims) -> bool:
+        """Whether one of its loops visits each position in these dimensions exactly once."""
+        loops = [loop_dims(each) for each in self.reductions] or [frozenset()]
+        return any(dims == self.outer | loop for loop in loops)
+
+    def objection(self, stage: Stage) -> str | None:
+        """Why it cannot compute the stage in its own loops, if it cannot."""
+        if isinstance(stage, Scatter):
+            return "no element of a scatter is complete until all of it is"
+        if isinstance(stage, Scan):
+            alone = "a scan shares its loop only with pointwise work on the same elements"
+            return None if self.can_scan(stage) else alone
+        if self.ordered:
+            return "a scan or a scatter uses it, and must take its own elements in order"
+        if isinstance(stage, Stored):
+            fits = stage.dims == self.outer or self.covers(stage.dims)
+            return None if fits and not self.is_full else "no loop of its users can store it"
+        if repeats := self.outer - stage.dims if self.reductions else None:
+            return f"it would be computed again at each position in {listed(repeats)}"
+        if inner := stage.dims - self.outer:
+            return f"it is used in a sweep along {listed(inner)}, which cannot hold another sweep"
+        if _contractions([*self.local, stage]) > MOST_CONTRACTIONS:
+            return f"the registers of one kernel hold only {MOST_CONTRACTIONS} contractions"
+        return None
+
+    def can_join(self, other: "Group", outer: Dims) -> bool:
+        """Whether the two could be one kernel, with this outer loop."""
+        return (
+            self.can_loop_over(outer)
+            and other.can_loop_over(outer)
+            and not _is_too_large(self, other)
+            and _contractions(self.local + other.local) <= MOST_CONTRACTIONS
+            and not (self.runs_after(other) or other.runs_after(self))
+        )
 
     def can_scan(self, scan: Scan) -> bool:
         alike = all(sink.dims == scan.dims for sink in self.sinks)
@@ -69,79 +110,19 @@ class Group:
         return other in seen
 
 
-def group_stages(graph: Graph, signature: Signature) -> list[Group]:
-    """In the order in which they run."""
-    grouper = _Grouper()
-    by_dims: dict[Dims, list[Sink]] = defaultdict(list)
-    for output in signature.outputs:
-        dims = frozenset(output.dims)
-        by_dims[dims].append(Sink(graph.outputs[output.name], dims, output.name))
-        if output.name in graph.faults:
-            by_dims[dims].append(Sink(graph.faults[output.name], dims, fault=True))
-    for dims, sinks in by_dims.items():
-        grouper.add(Group(dims, sinks), [sink.value for sink in sinks])
-    for node in reversed(list(postorder(graph.roots))):
-        if isinstance(node, Stage):
-            grouper.place(node)
-    return list(TopologicalSorter({group: group.needs for group in grouper.groups}).static_order())
+def _is_too_large(*groups: Group) -> bool:
+    sweeps = 1 + sum(len(group.reductions) for group in groups)
+    return sum(group.values for group in groups) * sweeps > LARGEST_BODY
 
 
-class _Grouper:
-    def __init__(self) -> None:
-        self.groups: list[Group] = []
-        self._uses: dict[Node, dict[Group, bool]] = defaultdict(dict)
-        """For each stage, its consumers, and whether each reads it only at its own position."""
-
-    def add(self, group: Group, values: Iterable[Node]) -> None:
-        """Notes that the group computes these values."""
-        if group not in self.groups:
-            self.groups.append(group)
-        for node in postorder(values, operands):
-            if isinstance(node, Stage):
-                self._uses[node].setdefault(group, True)
-            elif isinstance(node, Load) and isinstance(node.source, Stage):
-                self._uses[node.source][group] = False
-
-    def place(self, stage: Stage) -> None:
-        """Comes after all of the stage's consumers are placed."""
-        uses = self._uses[stage]
-        hosts = [group for group, own in uses.items() if own and _fits(stage, group)]
-        independent = not any(a.runs_after(b) for a in hosts for b in uses)
-        if isinstance(stage, Reduce) and len(hosts) > 1 and independent:
-            for other in hosts[1:]:
-                self._merge(other, hosts[0])
-        first = (group for group in hosts if group in uses)
-        home = next((g for g in first if not any(map(g.runs_after, uses))), Group(stage.dims, []))
-
-        home.local.append(stage)
-        if isinstance(stage, Reduce):
-            home.outer = stage.dims
-        elif not isinstance(stage, Stored):
-            home.outer = stage.dims - {stage.along if isinstance(stage, Scan) else stage.into}
-            home.ordered = True
-        elsewhere = [group for group in uses if group is not home]
-        if elsewhere:
-            home.sinks.append(Sink(stage, stage.dims))
-        for group in elsewhere:
-            group.needs.append(home)
-        self.add(home, stage.children)
-
-    def _merge(self, group: Group, into: Group) -> None:
-        into.sinks += group.sinks
-        into.local += group.local
-        into.needs += group.needs
-        self.groups.remove(group)
-        for other in self.groups:
-            other.needs = [into if each is group else each for each in other.needs]
-        for uses in self._uses.values():
-            if group in uses:
-                uses[into] = uses.pop(group) & uses.get(into, True)
+def _contractions(stages: Iterable[Node]) -> int:
+    """Counts the sums of products in which each factor serves many results."""
+    sums = ((stage, folded(stage)) for stage in stages if isinstance(stage, Reduce))
+    return sum(len(xs) == 2 and all(s.dims - x.dims for x in xs) for s, xs in sums)
 
 
-def _fits(stage: Stage, group: Group) -> bool:
-    if isinstance(stage, Reduce):
-        return group.can_loop_over(stage.dims)
-    return isinstance(stage, Scan) and group.can_scan(stage)
+def listed(dims: Iterable[str]) -> str:
+    return ", ".join(sorted(dims))
 
 
 def loop_dims(stage: Node) -> Dims:
