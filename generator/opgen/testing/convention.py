@@ -97,7 +97,7 @@ def bind(op: Op, arguments: Mapping[str, Any]) -> Bound:
     dtypes = _bind_dtypes(signature, arguments)
     stored = {t.name: resolve(t.dtype, dtypes, DType.f32) for t in signature.inputs}
     results = [resolve(y.dtype, dtypes, DType.f32) for y in signature.outputs]
-    work = working_precision(stored.values(), results)
+    work = signature.work or working_precision(stored.values(), results)
     arrays = {
         x: np.asarray(values[x.name], stored[x.name].numpy)
         for x in signature.inputs
