@@ -34,6 +34,12 @@ class Require:
 Step = Default | Define | Require
 
 
+def nodes_of(step: Step) -> tuple[Node, ...]:
+    if isinstance(step, Default):
+        return step.values
+    return (step.size if isinstance(step, Define) else step.condition,)
+
+
 @dataclass(frozen=True)
 class Example:
     """A known answer. Values are Python numbers, strings, None, tuples and nested lists."""

@@ -14,7 +14,7 @@ from opgen.core import signature, terms
 from opgen.core.dtypes import DType
 from opgen.core.primitives import PRIMITIVES, Primitive
 from opgen.ir.nodes import Fold, Node
-from opgen.ir.op import Default, Define, Example, Op, Require
+from opgen.ir.op import Default, Define, Example, Op, Require, nodes_of
 from opgen.ir.walk import postorder
 
 FORMAT = 1
@@ -30,7 +30,7 @@ _RECORDS = (
 
 def dumps(op: Op, note: str = "") -> str:
     """The same text for the same op. `note` goes on the second line, and `loads` ignores it."""
-    steps = [node for step in op.steps for node in _nodes_of(step)]
+    steps = [node for step in op.steps for node in nodes_of(step)]
     nodes = postorder([*steps, *op.outputs.values(), *op.gradients.values(), *op.names])
     writer = _Writer({node: number for number, node in enumerate(nodes)})
     body = {
@@ -135,12 +135,6 @@ class _Writer:
     def record(self, value: Any) -> Any:
         held = tuple(getattr(value, each.name) for each in fields(value) if each.init)
         return {type(value).__name__: self.value(held)}
-
-
-def _nodes_of(step: Default | Define | Require) -> tuple[Node, ...]:
-    if isinstance(step, Default):
-        return step.values
-    return (step.size if isinstance(step, Define) else step.condition,)
 
 
 def _section(key: str, rows: Sequence[object]) -> str:

@@ -1,5 +1,6 @@
 """What stands behind a generated function and its builder class."""
 
+import sys
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -8,7 +9,7 @@ from typing import Any, ClassVar, NoReturn, TypeVar
 
 from opgen.core.errors import DeviceError, DTypeError, ShapeError
 from opgen.core.signature import Numeric, Signature
-from opgen.runtime.arrays.intake import Held, adopt, plain
+from opgen.runtime.arrays.intake import Held, adopt, is_dask_array, plain
 from opgen.runtime.arrays.numpy import HOST
 from opgen.runtime.binding import Call
 from opgen.runtime.cpu import threads
@@ -107,9 +108,14 @@ class Operator:
                 plan, key = memo.plans.get(parts), parts
         except UNKEYABLE:
             pass
-        if key is None and (recorder := recorder_for((*tensors, *attributes))):
-            check_has_no_out(out, self.signature.name)
-            return recorder.append(self, tensors, attributes, keepdims)
+        if key is None:
+            if recorder := recorder_for((*tensors, *attributes)):
+                check_has_no_out(out, self.signature.name)
+                return recorder.append(self, tensors, attributes, keepdims)
+            if "dask.array" in sys.modules and any(map(is_dask_array, tensors)):
+                from opgen.integrations.dask.layer import call_lazily
+
+                return call_lazily(self, tensors, attributes, out, keepdims)
         try:
             if plan is None and key is not None:
                 plan = self._renumber(memo, key, attributes)

@@ -2,6 +2,7 @@
 
 import re
 import sys
+from math import isnan
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from opgen.runtime.arrays.foreign import FOREIGN, LEGACY_STREAM, from_interface
 from opgen.runtime.arrays.library import Array, Library, Place
 from opgen.runtime.arrays.numpy import HOST, NUMPY
 from opgen.runtime.binding.numbers import KINDS, converter
-from opgen.runtime.tensor_type import TensorType
+from opgen.runtime.tensor_type import TensorType, as_dtype
 
 
 class Held(NamedTuple):
@@ -45,7 +46,10 @@ _LIST_KINDS = {"b": Kind.BOOL, "i": Kind.INT, "u": Kind.INT, "f": Kind.REAL, "c"
 
 
 def adopt(value: Any, name: str) -> Taken:
-    """Copies no array. `np.float64` and `np.complex128` are Python numbers, being subclasses."""
+    """Copies no array. `np.float64` and `np.complex128` are Python numbers, being subclasses.
+
+    A Dask array has no data yet, and so gives its type.
+    """
     if value is None or isinstance(value, TensorType):
         return value
     if isinstance(value, np.ndarray):
@@ -69,8 +73,11 @@ def adopt(value: Any, name: str) -> Taken:
         from opgen.runtime.arrays.cupy import CUPY
 
         return Held(CUPY, value)
+    if is_dask_array(value):
+        sizes = [f"{name}_size_{at}" if isnan(n) else n for at, n in enumerate(value.shape)]
+        return TensorType(sizes, as_dtype(value.dtype, name))
     if hasattr(value, "__dask_graph__"):
-        raise DTypeError(f"`{name}` is a Dask collection: compute it first, or use map_blocks")
+        raise DTypeError(f"`{name}` is a Dask collection, but not a Dask array")
     if hasattr(value, "__cuda_array_interface__"):
         return Held(FOREIGN, from_interface(value, name))
     if hasattr(value, "__dlpack__"):
@@ -123,6 +130,10 @@ def requested_place(device: Any, emulated: bool) -> Place:
 def is_instance(value: object, module: str, name: str) -> bool:
     """Never imports the module: if the caller has not, the value cannot come from it."""
     return isinstance(value, getattr(sys.modules.get(module), name, ()))
+
+
+def is_dask_array(value: object) -> bool:
+    return is_instance(value, "dask.array", "Array")
 
 
 def _listed(value: Any, name: str) -> Listed:

@@ -1,0 +1,1 @@
+"""Ops on Dask arrays: a call becomes one blockwise layer, whose tasks are ordinary calls."""

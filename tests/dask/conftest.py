@@ -1,0 +1,10 @@
+"""A user's generated package."""
+
+from pathlib import Path
+
+import pytest
+
+
+@pytest.fixture(scope="session")
+def own(build_package):
+    return build_package(Path(__file__).with_name("ops.opspec"), "chunked_ops")
