@@ -30,8 +30,8 @@ Outline = tuple[Hashable, ...]
 class Steps(Protocol):
     """A staged value that a `for` loop can run over. Any `enter` method of it runs first."""
 
-    def bounds(self) -> tuple[Vector, Vector, int]:
-        """As `range` takes them."""
+    def bounds(self) -> tuple[Vector, Vector, int | None]:
+        """As `range` takes them. With no stride there is one step, and NVVM can see that."""
 
     def at(self, step: Vector) -> object:
         """Also evaluated for the step past the end, so it must not trap or touch memory."""
@@ -272,5 +272,5 @@ def _advance(context: Any, emit: ir.IRBuilder, signature: Any, values: list[ir.V
         steps = _unpack(type_, emit.extract_value(values[0], 0))
         _, end, stride = steps.bounds()
         step = Vector(emit.load(counter))
-        emit.store((step + stride).value, counter)
+        emit.store((end if stride is None else step + stride).value, counter)
         return cgutils.make_anonymous_struct(emit, [_pack(steps.at(step)), (step < end).value])

@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Callable
-from functools import cache, partial, wraps
+from functools import cache, partial, reduce, wraps
 from typing import Any
 
 from llvmlite import ir
@@ -106,10 +106,7 @@ def report(frame: Frame, fault: Lanes, row: Row, inner: Position | None = None) 
     faults = broadcast(fault, along.walk.lanes).vectors[0]
     faulted = along.live() & (faults > 0)
     with builder().if_then(any_lane(faulted).value, likely=False):
-        worst = select(faulted, faults, 0)
-        while worst.count > 1:
-            low, high = worst.split(worst.count // 2)
-            worst = select(low > high, low, high)
+        worst = reduce(lambda a, b: select(a > b, a, b), select(faulted, faults, 0).split(1))
         word = pointer(frame.cell(frame.key.workspace + 1), I64)
         builder().atomic_rmw("max", word, worst.value, "monotonic")
 

@@ -54,8 +54,8 @@ class Sweep:
     begin: Vector
     stop: Vector
 
-    def bounds(self) -> tuple[Vector, Vector, int]:
-        return self.begin, self.stop, 1
+    def bounds(self) -> tuple[Vector, Vector, int | None]:
+        return self.begin, self.stop, None if self.loop.walk.single else 1
 
     def at(self, step: Vector) -> Position:
         loop, walk = self.loop, self.loop.walk

@@ -21,9 +21,8 @@ class Tile:
     first: Row
     size: Vector
 
-    def bounds(self) -> tuple[Vector, Vector, int]:
-        size = self.size.like(1) if setting().cuda else self.size
-        return size.like(0), size, self.first.walk.span
+    def bounds(self) -> tuple[Vector, Vector, int | None]:
+        return _steps(self.size.like(0), self.size, self.first.walk.span)
 
     def at(self, step: Vector) -> Row:
         row = self.first
@@ -43,9 +42,8 @@ class Stack:
         for panel in self.panels:
             panel.pack(self.first)
 
-    def bounds(self) -> tuple[Vector, Vector, int]:
-        size = self.size.like(1) if setting().cuda else self.size
-        return size.like(0), size, self.first.walk.copies
+    def bounds(self) -> tuple[Vector, Vector, int | None]:
+        return _steps(self.size.like(0), self.size, self.first.walk.copies)
 
     def at(self, step: Vector) -> Bundle:
         """A row past the end reads as the last one does, and stores nothing."""
@@ -92,10 +90,8 @@ class Tiles:
             panels=tuple(PackedPanel.of(arguments, name, access) for name, access in packed),
         )
 
-    def bounds(self) -> tuple[Vector, Vector, int]:
-        if setting().cuda:
-            return self.begin.like(0), self.begin.like(1), 1
-        return self.begin, self.stop, 1
+    def bounds(self) -> tuple[Vector, Vector, int | None]:
+        return _steps(self.begin, self.stop, 1)
 
     def at(self, step: Vector) -> Tile | Stack:
         key, walk, zero = self.key, self.key.walk(OUTER), step.like(0)
@@ -124,6 +120,11 @@ class Tiles:
             stores = both(stores, part.equals(0) if key.last else filled(I1, 1, 0))
         row = Row(walk, (*slower, first), end, zero, part, member, stores)
         return Tile(row, _least(end - first, self.tile))
+
+
+def _steps(begin: Vector, stop: Vector, stride: int) -> tuple[Vector, Vector, int | None]:
+    """A CUDA thread takes one step of each of the outer loops."""
+    return (begin.like(0), begin.like(1), None) if setting().cuda else (begin, stop, stride)
 
 
 def _least(a: Vector, b: Vector) -> Vector:

@@ -7,6 +7,7 @@ from typing import Any
 
 from opgen.core.dtypes import DType, Kind, real_of
 from opgen.core.primitives import PRIMITIVES
+from opgen.runtime.cuda.division import divide_by_one
 from opgen.runtime.lanes import analytic, complexes, integers, machine, reals
 from opgen.runtime.lanes.complexes import Complex
 from opgen.runtime.lanes.context import setting
@@ -138,7 +139,10 @@ def apply(name: str, *arguments: Lanes | Number) -> Lanes:
         form, wanted = cheaper, [met if stays else real_of(met) for stays in is_complex]
 
     count = max(x.count for x in values)
-    result = form(*(_operand(x, dtype, count) for x, dtype in zip(values, wanted, strict=True)))
+    counts = [count] * len(values)
+    if setting().cuda and name == "divide" and met.kind is Kind.REAL and values[1].count == 1:
+        form, counts = divide_by_one, [count, 1]
+    result = form(*map(_operand, values, wanted, counts))
     parts = (result.real, result.imag) if isinstance(result, Complex) else (result,)
     return from_vectors(primitive.result_type(types, work), parts)
 

@@ -189,7 +189,11 @@ def join(pieces: Sequence[Vector]) -> Vector:
             whole = builder().insert_element(whole, piece.value, I32(lane))
         return Vector(whole)
     low, high = join(pieces[: len(pieces) // 2]), join(pieces[len(pieces) // 2 :])
-    return _shuffle(low.value, high.value, range(2 * low.count))
+    # The two operands of a shuffle have one length, which an odd number of pieces does not give.
+    padded = low.pick([lane % low.count for lane in range(high.count)])
+    return _shuffle(
+        padded.value, high.value, [*range(low.count), *range(high.count, 2 * high.count)]
+    )
 
 
 def piecewise(function: Callable[..., Vector], size: int, *operands: Vector) -> Vector:
