@@ -14,7 +14,7 @@ from opgen.runtime.tiling.key import Access, Form, Layout, Walk
 from opgen.testing.emulator import fusable_multiplies, parse
 
 SQUARE = (4096, 4096)
-ROWS = (10, 128, 1001, 4096, 16384, 50257)
+ROWS = (10, 128, 768, 1001, 4096, 16384, 50257)
 SIN_COS_STACK = 32
 """Bytes that libdevice's range reduction takes, for angles beyond about 100,000."""
 
@@ -46,7 +46,7 @@ def norm(op, dtype, length):
 
 
 POINTWISE = [
-    *(Case("add", dtype, (SQUARE, SQUARE)) for dtype in ("f32", "f16", "bf16", "f64", "i16")),
+    *(Case("add", dtype, (SQUARE, SQUARE)) for dtype in ("f32", "f16", "bf16", "f64", "i16", "u8")),
     *(Case(op, "f32", (SQUARE,)) for op in ("exp", "tanh", "gelu", "silu")),
     Case("gelu", "bf16", (SQUARE,), ("tanh",)),
     Case("tanh", "f16", ((4096 * 4096 + 1,),)),
@@ -60,7 +60,7 @@ NORMS = [
     *(norm("softmax", dtype, length) for dtype in ("f32", "bf16") for length in ROWS),
     *(norm("layer_norm", "f32", length) for length in ROWS),
     *(norm("rms_norm", "f16", length) for length in (1001, 4096, 16384)),
-    norm("layer_norm", "bf16", 4096),
+    *(norm("layer_norm", "bf16", length) for length in (1001, 4096)),
     norm("softmax", "f64", 4096),
 ]
 REDUCTIONS = [
@@ -154,6 +154,12 @@ def test_everything_stays_in_registers(case):
         assert assembly.spill_bytes == 0
         assert assembly.stack_bytes <= (SIN_COS_STACK if case.op == "polar" else 0)
         assert assembly.registers <= (64 if case in POINTWISE and is_regular(case) else 128)
+
+
+@each([norm("layer_norm", "bf16", 1001), *(norm("softmax", "bf16", n) for n in (768, 1001, 4096))])
+def test_three_blocks_of_a_row_op_fit_on_a_multiprocessor(case):
+    (launch,) = case.launches
+    assert 3 * launch.threads * assemble(*case.kernels).registers <= 65536
 
 
 def test_a_kernel_short_of_registers_spills():
@@ -253,3 +259,28 @@ def test_the_assembler_may_fuse_no_multiply(case):
 def test_a_multiply_with_no_stated_rounding_is_seen():
     (ptx,) = norm("softmax", "f32", 4096).kernels
     assert fusable(re.sub(r"\b(mul|add|sub)\.rn\.", r"\1.", ptx))
+
+
+@pytest.mark.parametrize(("length", "most_idle"), [(10, 2), (768, 0), (1001, 23), (1536, 0)])
+def test_a_team_has_few_more_lanes_than_its_row(length, most_idle):
+    (launch,) = norm("softmax", "f32", length).launches
+    assert launch.key.form is Form.ROWS
+    assert 0 <= vectors_walk(launch.key).span - length <= most_idle
+
+
+@pytest.mark.parametrize(("length", "shuffles"), [(10, 1), (768, 5), (1024, 5), (4096, 8)])
+def test_a_fold_shuffles_once_for_each_halving_at_most(length, shuffles):
+    (ptx,) = Case("sum", "f32", ((4096, length),), (1,)).kernels
+    assert sum(each.opcode == "shfl" for each in instructions(ptx)) == shuffles
+
+
+@pytest.mark.parametrize(("columns", "width"), [(1001, 1), (1002, 2), (1004, 4)])
+def test_columns_move_in_the_widest_groups_that_every_row_aligns(columns, width):
+    key = Case("sum", "f32", ((4096, columns),), (0,)).launches[0].key
+    assert (vectors_walk(key).width, key.access("x").layout) == (width, Layout.ALIGNED)
+
+
+@each(BLOCKED)
+def test_the_panels_of_a_contraction_share_two_barriers(case):
+    (ptx,) = case.kernels
+    assert sum(each.opcode in ("bar", "barrier") for each in instructions(ptx)) == 2

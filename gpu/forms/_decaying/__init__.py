@@ -3,8 +3,8 @@
 
 # From "forms.opspec":
 #
-#   op decaying(x: f32[..., N], rate: f32[..., N], axis: axis = -1) -> (y: f32[..., N]) {
-#       y = cumsum(x, N, decay = rate / (1 + abs(rate)))
+#   op decaying<T: f32 | c64>(x: T[..., N], rate: T[..., N], axis: axis = -1) -> (y: T[..., N]) {
+#       y = cumsum(x, N, decay = rate)
 #   }
 
 from __future__ import annotations

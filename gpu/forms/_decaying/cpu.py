@@ -4,7 +4,7 @@
 A value is a SIMD vector. A loop position carries its bound, which masks every access through it.
 """
 
-from opgen.runtime.kernel.language import abs, advance, running_sum, sweep, tiles
+from opgen.runtime.kernel.language import advance, running_sum, sweep, tiles
 
 
 def decaying_kernel(frame):
@@ -14,6 +14,5 @@ def decaying_kernel(frame):
         for row in tile:
             y_so_far = running_sum(y_slot, row)
             for n in sweep(along_N, row, 0):
-                rate_n = rate[row, n]
-                y_value = advance(y_so_far, n, x[row, n], rate_n / (1 + abs(rate_n)))
+                y_value = advance(y_so_far, n, x[row, n], rate[row, n])
                 y[row, n] = y_value

@@ -3,21 +3,22 @@
 
 from opgen.core.dtypes import DType
 from opgen.core.signature import Axis, Signature, Tensor
-from opgen.core.terms import promoted
+from opgen.core.terms import Variable, promoted
 from opgen.runtime.binding import Call
 from opgen.runtime.op import Operator
 from opgen.runtime.tiling.nest import Loop, Nest, Reads, Running, Writes
 from opgen.runtime.tiling.tiler import Tiler
 
+T = Variable("T", (DType.f32, DType.c64))
 SIGNATURE = Signature(
     "decaying",
-    variables=(),
+    variables=(T,),
     parameters=(
-        Tensor("x", DType.f32, ("...", "N")),
-        Tensor("rate", DType.f32, ("...", "N")),
+        Tensor("x", T, ("...", "N")),
+        Tensor("rate", T, ("...", "N")),
         Axis("axis", default=-1),
     ),
-    outputs=(Tensor("y", DType.f32, ("...", "N")),),
+    outputs=(Tensor("y", T, ("...", "N")),),
 )
 
 
@@ -37,9 +38,9 @@ def tile(tiler: Tiler) -> None:
                 Writes("y", "y", loop="along_N"),
             ),
             cost=0,
-            loops=(Loop("along_N", ("N",), cost=4),),
+            loops=(Loop("along_N", ("N",), cost=1),),
             phases=1,
-            running=(Running("y_slot", promoted(DType.f32), "along_N"),),
+            running=(Running("y_slot", promoted(T), "along_N"),),
             scans=True,
         ),
     )

@@ -3,9 +3,11 @@
 
 # From "forms.opspec":
 #
-#   op extremes<T: float>(x: T[N, F]) -> (least: i64[F], greatest: i64[F], largest: i64[F]) {
+#   op extremes<T: float>(x: T[N, F])
+#           -> (least: i64[F], greatest: i64[F], smallest: i64[F], largest: i64[F]) {
 #       least = argmin(x, N)
 #       greatest = argmax(x, N)
+#       smallest = argmin(abs(x), N)
 #       largest = argmax(abs(x), N)
 #   }
 
@@ -32,7 +34,7 @@ class ExtremesOp(Op):
     operator = OPERATOR
 
     @staticmethod
-    def infer(x: TensorOrType) -> tuple[TensorType, TensorType, TensorType]:
+    def infer(x: TensorOrType) -> tuple[TensorType, TensorType, TensorType, TensorType]:
         """The shape and dtype of each output. Sizes may be symbolic."""
         return OPERATOR.infer((x,), ())
 
@@ -42,7 +44,7 @@ class ExtremesOp(Op):
         return OPERATOR.tiling((x,), (), device)
 
     @staticmethod
-    def build(builder: Builder, /, x: Symbolic | Numbers) -> tuple[Value, Value, Value]:
+    def build(builder: Builder, /, x: Symbolic | Numbers) -> tuple[Value, Value, Value, Value]:
         """Checks the arguments and adds the op to the builder's graph."""
         return builder.append(OPERATOR, (x,), ())
 
@@ -50,7 +52,7 @@ class ExtremesOp(Op):
 def extremes(
     x: Array | Numbers,
     *,
-    out: tuple[Array, Array, Array] | None = None,
-) -> tuple[Array, Array, Array]:
+    out: tuple[Array, Array, Array, Array] | None = None,
+) -> tuple[Array, Array, Array, Array]:
     """The op `extremes`."""
     return OPERATOR.call((x,), (), out)

@@ -18,23 +18,28 @@ from opgen.runtime.kernel.language import (
 
 def extremes_kernel(frame):
     x, index_N, least, greatest = frame.x, frame.index_N, frame.least, frame.greatest
-    largest = frame.largest
+    smallest, largest = frame.smallest, frame.largest
     least_slot, greatest_slot = frame.least_slot, frame.greatest_slot
-    largest_slot, along_N = frame.largest_slot, frame.along_N
+    smallest_slot, largest_slot, along_N = frame.smallest_slot, frame.largest_slot, frame.along_N
     for tile in tiles(frame):
         for row in tile:
             least_so_far = running_argmin(least_slot, row)
             greatest_so_far = running_argmax(greatest_slot, row)
+            smallest_so_far = running_argmin(smallest_slot, row)
             largest_so_far = running_argmax(largest_slot, row)
             for n in sweep(along_N, row, 0):
                 x_n = x[row, n]
                 index_N_n = index_N[row, n]
                 accumulate(least_so_far, n, x_n, index_N_n)
                 accumulate(greatest_so_far, n, x_n, index_N_n)
-                accumulate(largest_so_far, n, abs(x_n), index_N_n)
+                abs_x = abs(x_n)
+                accumulate(smallest_so_far, n, abs_x, index_N_n)
+                accumulate(largest_so_far, n, abs_x, index_N_n)
             least_value = result(least_so_far)
             greatest_value = result(greatest_so_far)
+            smallest_value = result(smallest_so_far)
             largest_value = result(largest_so_far)
             least[row] = least_value
             greatest[row] = greatest_value
+            smallest[row] = smallest_value
             largest[row] = largest_value

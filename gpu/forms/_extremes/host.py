@@ -17,6 +17,7 @@ SIGNATURE = Signature(
     outputs=(
         Tensor("least", DType.i64, ("F",)),
         Tensor("greatest", DType.i64, ("F",)),
+        Tensor("smallest", DType.i64, ("F",)),
         Tensor("largest", DType.i64, ("F",)),
     ),
 )
@@ -38,14 +39,16 @@ def tile(tiler: Tiler) -> None:
                 Counts("index_N", "N", loop="along_N"),
                 Writes("least", "least"),
                 Writes("greatest", "greatest"),
+                Writes("smallest", "smallest"),
                 Writes("largest", "largest"),
             ),
             cost=0,
-            loops=(Loop("along_N", ("N",), cost=4),),
+            loops=(Loop("along_N", ("N",), cost=5),),
             phases=1,
             running=(
                 Running("least_slot", T, "along_N", indexed=True),
                 Running("greatest_slot", T, "along_N", indexed=True),
+                Running("smallest_slot", promoted(T), "along_N", indexed=True),
                 Running("largest_slot", promoted(T), "along_N", indexed=True),
             ),
         ),

@@ -8,7 +8,7 @@ from numba.core.compiler_lock import global_compiler_lock
 from opgen.runtime.cuda.requirements import COMPUTE_CAPABILITY, numba_cuda
 from opgen.runtime.kernel.frame import frame_type
 from opgen.runtime.lanes.context import Setting
-from opgen.runtime.tiling.key import Key
+from opgen.runtime.tiling.key import Form, Key
 
 
 def compile_kernel(function: Callable[..., Any], key: Key) -> str:
@@ -29,6 +29,7 @@ def compile_kernel(function: Callable[..., Any], key: Key) -> str:
         symbol = compiled.fndesc.llvm_func_name
         entry = compiled.library.get_function(symbol)
         compiler.kernel_fixup(entry, debug=False)
-        nvvm.set_launch_bounds(entry, key.threads)
+        # The blocked form needs a second block on the multiprocessor while one waits for its loads.
+        nvvm.set_launch_bounds(entry, (key.threads, 2) if key.form is Form.BLOCKED else key.threads)
         ptx: str = compiled.library.get_asm_str(cc=COMPUTE_CAPABILITY)
     return ptx.replace(symbol, function.__name__)

@@ -15,10 +15,12 @@ from opgen.runtime.lanes.context import builder, call
 from opgen.runtime.lanes.value import Lanes, from_vectors
 from opgen.runtime.lanes.vector import I1, I32, Vector, filled, join, select, shaped
 from opgen.runtime.tiling.cuda import WARP
+from opgen.runtime.tiling.runs import power_of_two
 
 _SHARED_MEMORY = 3
 _BUTTERFLY = 3
 _WHOLE_WARP = I32(-1)
+_FEW_WARPS = 4
 
 Combine = Callable[[State, State], State]
 
@@ -41,6 +43,13 @@ def thread(beside: int, members: int) -> tuple[Vector, Vector, Vector]:
 
 def barrier() -> None:
     call("llvm.nvvm.barrier0", ir.VoidType(), [])
+
+
+def any_near(condition: Vector, members: int) -> Vector:
+    """Whether it holds for any of the threads that must join a team's shuffles and barriers."""
+    if members <= WARP:
+        return Vector(call("llvm.nvvm.vote.any.sync", I1, [_WHOLE_WARP, condition.value]))
+    return Vector(call("llvm.nvvm.barrier0.or", I32, [condition.to(I32).value])).differs(0)
 
 
 def before_in_team(
@@ -83,7 +92,7 @@ def across_team(
         return state
 
     # Each warp posts its result, and then each warp folds all those of its team.
-    warps, at_once = team // WARP, WARP // beside
+    warps = team // WARP
     warp, lane = _divide(_number(), WARP)
     turn, place = _divide(lane, beside)
     boards = [_Board(value, block // WARP * beside) for value in state]
@@ -92,7 +101,9 @@ def across_team(
             board.post(warp * beside + place, value)
     barrier()
 
-    first = _divide(warp, warps)[0] * warps
+    # A few results are quicker to read one by one than to share out and shuffle.
+    at_once = 1 if warps <= _FEW_WARPS else min(WARP // beside, power_of_two(warps))
+    first, turn = _divide(warp, warps)[0] * warps, turn & (at_once - 1)
     for start in range(0, warps, at_once):
         exists = turn + start < warps
         entry = (first + select(exists, turn + start, 0)) * beside + place
@@ -100,7 +111,7 @@ def across_team(
         if start + at_once > warps:
             posted = choose(from_vectors(DType.bool, [exists]), posted, identity)
         state = combine(state, posted) if start else posted
-    return _across_warp(state, combine, beside, WARP)
+    return _across_warp(state, combine, beside, beside * at_once)
 
 
 def _across_warp(state: State, combine: Combine, distance: int, limit: int) -> State:
@@ -136,13 +147,14 @@ def _from_words(words: list[Vector], like: Lanes) -> Lanes:
 
 
 class Shelf:
-    """An array in shared memory, each of whose entries is a vector."""
+    """An array in shared memory, each of whose entries is a vector. A name finds it again."""
 
-    def __init__(self, element: ir.Type, count: int, entries: int) -> None:
+    def __init__(self, element: ir.Type, count: int, entries: int, name: str = "") -> None:
         module, type_ = builder().module, ir.ArrayType(shaped(element, count), entries)
         self._align = min(filled(element, 1, 0).width // 8 * count, ALIGNMENT)
-        name = module.get_unique_name("shelf")
-        self._memory = ir.GlobalVariable(module, type_, name, _SHARED_MEMORY)
+        name = name or module.get_unique_name("shelf")
+        known = module.globals.get(name)
+        self._memory = known or ir.GlobalVariable(module, type_, name, _SHARED_MEMORY)
         self._memory.linkage, self._memory.align = "internal", self._align
         self._memory.initializer = type_(ir.Undefined)
 

@@ -11,7 +11,7 @@ from opgen.runtime.arguments import CELL_WORDS
 from opgen.runtime.kernel.arguments import Arguments
 from opgen.runtime.kernel.bridge import type_of
 from opgen.runtime.kernel.flow import Variable
-from opgen.runtime.kernel.panels import PackedPanel, SharedPanel
+from opgen.runtime.kernel.panels import PackedPanel, PanelLoop, SharedPanel
 from opgen.runtime.kernel.reductions import Slot
 from opgen.runtime.kernel.sweeps import Loop
 from opgen.runtime.kernel.views import Absent, Kept, View
@@ -33,7 +33,8 @@ class Frame(Arguments):
             case Scalar():
                 return self.number(entry.cell, entry.dtype)
             case Walk():
-                return Loop.of(self, name)
+                loop, panels = Loop.of(self, name), self._shared_panels(name)
+                return PanelLoop(loop, panels) if panels else loop
             case State():
                 return Slot.of(self, name, entry)
             case Buffer():
@@ -48,10 +49,16 @@ class Frame(Arguments):
                 if entry.panel is None:
                     return View.of(self, name, entry)
                 if setting().cuda:
-                    return SharedPanel(View.of(self, name, entry), Loop.of(self, str(entry.loop)))
+                    return SharedPanel(name, View.of(self, name, entry))
                 return PackedPanel.of(self, name, entry)
             case _:
                 assert_never(entry)
+
+    def _shared_panels(self, loop: str) -> tuple[SharedPanel, ...]:
+        views = ((n, e) for n, e in self.key.entries if isinstance(e, Access) and e.loop == loop)
+        return tuple(
+            SharedPanel(n, View.of(self, n, e)) for n, e in views if e.panel and setting().cuda
+        )
 
 
 def frame_type(key: Key, target: Setting) -> types.Type:

@@ -14,7 +14,7 @@ from opgen.runtime.arguments import FAULT_BIAS, FAULT_VALUE_BITS
 from opgen.runtime.kernel import folds, reductions, scans, scatters
 from opgen.runtime.kernel.arguments import pointer
 from opgen.runtime.kernel.bridge import Staged, overload, primitive
-from opgen.runtime.kernel.bundles import each, first
+from opgen.runtime.kernel.bundles import each
 from opgen.runtime.kernel.frame import Frame
 from opgen.runtime.kernel.positions import Position, Row
 from opgen.runtime.kernel.reductions import Running, Slot
@@ -43,7 +43,7 @@ def tiles(frame: Frame) -> Tiles:
 @primitive
 def sweep(loop: Loop, row: Row, phase: Lanes) -> Sweep:
     """One pass along an inner loop, which needs the reductions of the phases before its own."""
-    return loop.sweep(first(row), phase.vectors[0])
+    return loop.sweep(row, phase.vectors[0])
 
 
 @primitive

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from opgen.core.dtypes import promote
+from opgen.core.dtypes import DType, promote
 from opgen.runtime.cuda import threads
 from opgen.runtime.kernel.arguments import Arguments, pointer
 from opgen.runtime.kernel.bundles import Bundle, first
 from opgen.runtime.kernel.flow import Variable, parts_of
 from opgen.runtime.kernel.positions import Position, Row
-from opgen.runtime.kernel.sweeps import Loop
+from opgen.runtime.kernel.sweeps import Loop, Sweep
 from opgen.runtime.kernel.views import View
 from opgen.runtime.lanes.context import builder, setting
 from opgen.runtime.lanes.control import loop
@@ -19,6 +19,9 @@ from opgen.runtime.lanes.vector import Vector, join, select, shaped
 from opgen.runtime.tiling.cuda import PANEL_STEPS
 from opgen.runtime.tiling.key import OUTER, Access, Panel
 from opgen.runtime.tiling.workspace import CACHE_LINE
+
+_PITCH = PANEL_STEPS + 1
+"""One spare entry for each step keeps the threads that load a shared panel in different banks."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,37 +60,77 @@ class PackedPanel:
 class SharedPanel:
     """On CUDA: the next few steps in shared memory, each loaded by one of its users."""
 
+    name: str
     view: View
-    inner: Loop
+
+    def fetch(self, rows: Bundle, sweep: Sweep, step: Vector) -> Vector:
+        """This thread's share of the steps that start here. Those past the end repeat this one."""
+        row: Row = first(rows)
+        ahead = step + self._seat()[1].to(step.element)
+        later = sweep.at(select(ahead < sweep.stop, ahead, step))
+        if self.view.access.panel is Panel.LANES:
+            return broadcast(self.view.load(row, later), row.walk.lanes).vectors[0]
+        # These threads load for others too, whose lanes may be live where theirs are not.
+        whole = (_from_first_lane(each) for each in rows.members)
+        return join([self.view.load(each, later).vectors[0] for each in whole])
+
+    def put(self, values: Vector) -> None:
+        mine, turn = self._seat()
+        self._shelf(values.count).put(turn * _PITCH + mine, values)
 
     def load(self, rows: Bundle, position: Position) -> Any:
-        row: Row = first(rows)
-        by_lanes = self.view.access.panel is Panel.LANES
-        _, beside, across = threads.thread(PANEL_STEPS, PANEL_STEPS)
-        mine, turn = (beside, across) if by_lanes else (across, beside)
-        dtype, step = promote(setting().work, self.view.access.dtype), position.step
-        count = row.walk.lanes if by_lanes else len(rows.members)
-        # One spare entry in each line keeps a line's writers in different banks.
-        shelf = threads.Shelf(element_type(dtype), count, PANEL_STEPS * (PANEL_STEPS + 1))
-        within = (step & (PANEL_STEPS - 1)).to(mine.element)
-
-        with builder().if_then(within.equals(0).value, likely=False):
-            sweep, ahead = self.inner.whole(row), step + turn.to(step.element)
-            later = sweep.at(select(ahead < sweep.stop, ahead, step))
-            if by_lanes:
-                values = broadcast(self.view.load(row, later), count).vectors[0]
-            else:
-                # These threads load for others too, whose lanes may be live where theirs are not.
-                whole = (_from_first_lane(each) for each in rows.members)
-                values = join([self.view.load(each, later).vectors[0] for each in whole])
-            threads.barrier()
-            shelf.put(turn * (PANEL_STEPS + 1) + mine, values)
-            threads.barrier()
-
-        values = shelf.get(within * (PANEL_STEPS + 1) + mine)
+        by_lanes, (mine, _) = self.view.access.panel is Panel.LANES, self._seat()
+        shelf = self._shelf(first(rows).walk.lanes if by_lanes else len(rows.members))
+        values = shelf.get((position.step & (PANEL_STEPS - 1)).to(mine.element) * _PITCH + mine)
         if by_lanes:
-            return from_vectors(dtype, [values])
-        return Bundle(tuple(from_vectors(dtype, [each]) for each in values.split(1)))
+            return from_vectors(self._dtype, [values])
+        return Bundle(tuple(from_vectors(self._dtype, [each]) for each in values.split(1)))
+
+    @property
+    def _dtype(self) -> DType:
+        return promote(setting().work, self.view.access.dtype)
+
+    def _seat(self) -> tuple[Vector, Vector]:
+        """Which entry of a step this thread uses, and of which step it loads that entry."""
+        _, beside, across = threads.thread(PANEL_STEPS, PANEL_STEPS)
+        return (beside, across) if self.view.access.panel is Panel.LANES else (across, beside)
+
+    def _shelf(self, count: int) -> threads.Shelf:
+        name = f"panel_{self.name.encode().hex()}"  # PTX takes few of the names that a spec can.
+        return threads.Shelf(element_type(self._dtype), count, PANEL_STEPS * _PITCH, name)
+
+
+@dataclass(frozen=True, eq=False)
+class PanelLoop:
+    """An inner loop with shared panels."""
+
+    inner: Loop
+    panels: tuple[SharedPanel, ...]
+
+    def sweep(self, rows: Bundle, phase: Vector) -> "PanelSweep":
+        return PanelSweep(self.inner.sweep(rows, phase), rows, self.panels)
+
+
+@dataclass(frozen=True, eq=False)
+class PanelSweep:
+    """Refills all the panels together, so that their loads overlap and share two barriers."""
+
+    sweep: Sweep
+    rows: Bundle
+    panels: tuple[SharedPanel, ...]
+
+    def bounds(self) -> tuple[Vector, Vector, int | None]:
+        return self.sweep.bounds()
+
+    def at(self, step: Vector) -> Position:
+        due = (step & (PANEL_STEPS - 1)).equals(0) & (step < self.sweep.stop)
+        with builder().if_then(due.value, likely=False):
+            fetched = [panel.fetch(self.rows, self.sweep, step) for panel in self.panels]
+            threads.barrier()
+            for panel, values in zip(self.panels, fetched, strict=True):
+                panel.put(values)
+            threads.barrier()
+        return self.sweep.at(step)
 
 
 def _from_first_lane(row: Row) -> Row:

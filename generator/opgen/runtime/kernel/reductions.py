@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
+from math import gcd
 
 from opgen.core.dtypes import DType
 from opgen.runtime.cuda.threads import across_team
@@ -51,7 +53,7 @@ class Running:
     @classmethod
     def start(cls, fold: Fold, slot: Slot, row: Row, walk: Walk | None = None) -> "Running":
         walk = walk or slot.key.walk(slot.state.loop)
-        chains = min(walk.lanes, ACCUMULATORS) if setting().cuda else walk.lanes
+        chains = gcd(walk.lanes, ACCUMULATORS) if setting().cuda else walk.lanes
         chains = 1 if slot.state.scans else chains
         count, identity = chains * row.walk.lanes, fold.identity(slot.state.dtype)
         state = tuple(Variable.holding(member, count) for member in identity)
@@ -63,17 +65,17 @@ class Running:
         count = self.state[0].count
         lanes = max(position.walk.lanes, count)
         pieces = list(zip(*(split(broadcast(x, lanes), count) for x in operands), strict=True))
+        # The lanes of an even walk's group are live together, so one choice serves them all.
+        alike = max(position.walk.width // count, 1) if position.walk.even else 1
 
         def fold(mask: Vector | None) -> None:
-            masks = [None] if mask is None else mask.broadcast(lanes).split(count)
             state = self.get()
-            for live, piece in zip(masks, pieces, strict=True):
-                folded = self.fold.combine(state, piece)
-                state = (
-                    folded
-                    if live is None
-                    else choose(from_vectors(DType.bool, [live]), folded, state)
-                )
+            for at in range(0, len(pieces), alike):
+                folded = reduce(self.fold.combine, pieces[at : at + alike], state)
+                if mask is not None:
+                    live = mask.broadcast(lanes).split(count)[at]
+                    folded = choose(from_vectors(DType.bool, [live]), folded, state)
+                state = folded
             self.set(state)
 
         if position.walk.span == 1:

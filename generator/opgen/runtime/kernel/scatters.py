@@ -3,6 +3,7 @@
 from llvmlite import ir
 
 from opgen.core.dtypes import Kind
+from opgen.runtime.cuda.memory import REGISTERS
 from opgen.runtime.kernel import folds
 from opgen.runtime.kernel.reductions import Running
 from opgen.runtime.kernel.views import Subscript, View
@@ -57,7 +58,7 @@ def _real_extreme(greatest: bool, pointer: ir.Value, number: Vector) -> None:
 
 
 def _reduce(operation: str, kind: str, pointer: ir.Value, number: Vector) -> None:
-    register = {"f32": "f", "f64": "d", "i32": "r", "i64": "l"}[number.element.intrinsic_name]
+    register = REGISTERS[number.element.intrinsic_name]
     signature = ir.FunctionType(ir.VoidType(), [I64, number.element])
     text = f"red.global.{operation}.{kind}{number.width} [$0], $1;"
     arguments = [builder().ptrtoint(pointer, I64), number.value]

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from opgen.runtime.kernel.arguments import Arguments, Divisor
+from opgen.runtime.kernel.bundles import Bundle, first
 from opgen.runtime.kernel.counting import digits, misalignment, share
 from opgen.runtime.kernel.positions import Position, Row
 from opgen.runtime.lanes.vector import Vector, select
@@ -39,7 +40,8 @@ class Loop:
         zero = self.end.like(0)
         return Sweep(self, row, zero, zero.like(1) if self.walk.single else self.per_part)
 
-    def sweep(self, row: Row, phase: Vector) -> "Sweep":
+    def sweep(self, rows: Row | Bundle, phase: Vector) -> "Sweep":
+        row: Row = first(rows)
         if self.phase is None:
             return self.whole(row)
         begin, stop = share(row.part, self.per_part, self.extra)
@@ -61,5 +63,5 @@ class Sweep:
         loop, walk = self.loop, self.loop.walk
         *coordinates, tile = reversed(digits(step, loop.divisors))
         shift = misalignment(walk, (*self.row.coordinates, *coordinates), loop.skews, step.like(0))
-        first = tile * walk.span + self.row.member * walk.width - shift
-        return Position(walk, (*coordinates, first), loop.end, step)
+        start = tile * walk.span + self.row.member * walk.width - shift
+        return Position(walk, (*coordinates, start), loop.end, step)

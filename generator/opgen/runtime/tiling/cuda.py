@@ -4,34 +4,49 @@ A *team* of threads does one unit of work: some of them side by side along the o
 sharing the inner loops. A block holds as many teams as fit.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
+from math import gcd
 
 from opgen.core.dtypes import DType, Kind, promote
 from opgen.runtime.geometry import ALIGNMENT
 from opgen.runtime.tiling.forms import Vectors
 from opgen.runtime.tiling.key import OUTER, Form, Panel, Walk, flush_steps
 from opgen.runtime.tiling.nest import Writes
-from opgen.runtime.tiling.problem import Plan, Problem
+from opgen.runtime.tiling.problem import Placed, Plan, Problem
 from opgen.runtime.tiling.runs import ceil_div, elements, power_of_two, round_up
 
 WARP = 32
 BLOCK = 256
 LARGEST_TEAM = 512
-"""Leaves each thread 128 registers."""
+"""That holds a row. It leaves each thread 128 registers."""
 BUSY_THREADS = 1 << 18
 """About what a large GPU runs at once."""
 MOST_PARTS = 1024
 PANEL_STEPS = 16
 """The blocked form's team is this many threads square, and stages this many steps at a time."""
 MOST_PANELS = 2
-ACCUMULATORS = 4
-"""A thread folds the lanes of a row into this many chains as it goes."""
+ACCUMULATORS = 2
+"""A thread folds the lanes of a row into up to this many chains as it goes."""
+
+_LANES = (1, 2, 4, 6, 8, 12, 16, 24, 32)
+"""What a thread can take of a row. 16-bit numbers are converted in pairs."""
+_LINE_BYTES = 128
+_LIGHT_COST = 20
+"""A kernel with more arithmetic than this is better off with more threads than more lanes."""
+_STATE_BYTES = 128
+"""For each thread that shares columns. A block posts all of it in 48 KB of shared memory."""
+_CACHED_ROW_BYTES = 96 << 10
+"""With two longer rows on each multiprocessor, a row leaves the cache between its sweeps."""
 
 
 def vectors(problem: Problem) -> Vectors:
-    """Forms are weighed by the elements in a 32-byte sector. No atomic works on a byte."""
+    """Forms are weighed by the elements in a 32-byte sector. No atomic works on a byte.
+
+    One shuffle serves all the short rows in a warp, so folding costs each of them little.
+    """
     atomic = problem.nest.scatters and problem.running[0] is not DType.bool
-    return Vectors(lanes=8, least_rows=2 * PANEL_STEPS, atomic=atomic)
+    return Vectors(lanes=8, least_rows=2 * PANEL_STEPS, atomic=atomic, folding=2)
 
 
 def plan(form: Form, problem: Problem) -> Plan:
@@ -51,7 +66,7 @@ def plan(form: Form, problem: Problem) -> Plan:
     for loop, count in steps.items():
         walk = walks[loop]
         single = count == 1 and not phased
-        chain = count * ceil_div(walk.lanes, ACCUMULATORS)
+        chain = count * walk.lanes // gcd(walk.lanes, ACCUMULATORS)
         long = bool(problem.nest.running) and chain > flush_steps(form) * parts
         walks[loop] = replace(walk, single=single, long=long, room=int(single))
     threads = team * max(BLOCK // team, 1)
@@ -72,13 +87,8 @@ def _blocked(problem: Problem) -> Plan:
     """A thread holds 4 by 8 sums of one f32, and fewer where it needs more for each."""
     state = problem.value_bytes * len(problem.running)
     copies = 8 if state <= 4 else 4 if state <= 8 else 2
-    walk = _grouped(problem, OUTER, {}, may_shift=False)
-    width = min(walk.width, 4)
-    walks = {
-        OUTER: replace(
-            walk, lanes=4, width=width, threads=PANEL_STEPS, copies=copies, stacked=PANEL_STEPS
-        )
-    }
+    walk = _grouped(problem, OUTER, {}, may_shift=False, widest=4)
+    walks = {OUTER: replace(walk, lanes=4, threads=PANEL_STEPS, copies=copies, stacked=PANEL_STEPS)}
     for loop in problem.inner:
         long = elements(problem.runs[loop]) > flush_steps(Form.BLOCKED)
         walks[loop] = Walk(len(problem.runs[loop]), long=long)
@@ -102,73 +112,120 @@ def _padded(size: int, walk: Walk) -> int:
     return size + (walk.width - 1) * walk.shifted
 
 
-def _grouped(problem: Problem, loop: str, lead: dict[str, str], *, may_shift: bool) -> Walk:
+def _grouped(
+    problem: Problem, loop: str, lead: dict[str, str], *, may_shift: bool, widest: int = ALIGNMENT
+) -> Walk:
     """A walk of one group a thread, as wide as 128-bit accesses need where strides allow them.
 
     It ignores the operands' addresses, so the order of a sum does not depend on them.
     """
     runs = problem.runs[loop]
     adjacent = [placed for placed, stride in problem.moving(loop) if stride == 1]
+    # The sweeps' accesses far outnumber the rest, but those with bounds go by lane at any width.
+    adjacent = [placed for placed in adjacent if placed.view.loop and not placed.bounds] or adjacent
     if not adjacent:
         return Walk(len(runs))
     sizes = [placed.dtype.itemsize for placed in adjacent]
-    width = max(min(ALIGNMENT // min(sizes), 2 * ALIGNMENT // max(sizes), 8), 1)
+    width = max(min(ALIGNMENT // min(sizes), 2 * ALIGNMENT // max(sizes), widest), 1)
 
-    first = max(adjacent, key=lambda placed: isinstance(placed.view, Writes)).view.name
-    others = [run for each in problem.runs.values() for run in each if run is not runs[-1]]
-    shifted = any(run.size > 1 and run.strides.get(first, 0) % width for run in others)
-    if shifted and not (may_shift and runs[-1].size >= 16 * width):
-        return Walk(len(runs))
-    if shifted:
+    others = [
+        run
+        for each in problem.runs.values()
+        for run in each
+        if run is not runs[-1] and run.size > 1
+    ]
+
+    def importance(placed: Placed) -> tuple[bool, int]:
+        strides = (run.strides.get(placed.view.name, 0) for run in others)
+        return isinstance(placed.view, Writes), sum(map(bool, strides))
+
+    first = max(adjacent, key=importance).view.name
+    in_step = gcd(width, *(run.strides.get(first, 0) for run in others))
+    if in_step < width and may_shift and runs[-1].size >= 16 * width:
         lead[loop] = first
-    even = not shifted and runs[-1].size % width == 0
-    return Walk(len(runs), width, width, shifted=shifted, even=even)
+        return Walk(len(runs), width, width, shifted=True)
+    return Walk(len(runs), in_step, in_step, even=in_step > 1 and runs[-1].size % in_step == 0)
 
 
-def _most_lanes(problem: Problem) -> int:
+def _most_lanes(problem: Problem, loops: Sequence[str]) -> int:
     """What a thread can hold of a few values without running short of registers."""
-    return max(64 // max(problem.value_bytes, 4), 2)
+    moving = {placed.view.name: placed for loop in loops for placed, _ in problem.moving(loop)}
+    return max(64 // max(replace(problem, views=moving).value_bytes, 4), 2)
 
 
 def _column_walks(problem: Problem, lead: dict[str, str]) -> dict[str, Walk]:
     outer = problem.runs[OUTER]
-    walk = _grouped(problem, OUTER, lead, may_shift=not problem.inner)
+    held = zip(problem.nest.running, problem.running, strict=True)
+    state = sum(max(promote(problem.work, d).itemsize, 4) + 8 * r.indexed for r, d in held)
+    widest = power_of_two(_STATE_BYTES // max(state, 1) + 1) // 2 or 1
+    walk = _grouped(problem, OUTER, lead, may_shift=not problem.inner, widest=widest)
     size = _padded(outer[-1].size, walk)
     # Two groups keep enough loads in flight. A reduction's lanes each need state as well.
-    lanes = (
-        max(walk.width, 4) if problem.inner else min(max(2 * walk.width, 8), _most_lanes(problem))
-    )
+    if problem.inner:
+        lanes = min(max(walk.width, 4), widest)
+    else:
+        groups = 1 if problem.cost(None) > _LIGHT_COST else 2
+        lanes = min(groups * max(walk.width, 4), max(_most_lanes(problem, [OUTER]), walk.width))
     threads = WARP
     if problem.inner or len(outer) > 1:
         lanes = min(lanes, power_of_two(size))
         threads = min(power_of_two(ceil_div(size, lanes)), WARP)
     walks = {OUTER: replace(walk, lanes=max(lanes, walk.width), threads=threads)}
 
-    sharing = 1
-    if not _in_order(problem) and elements(outer) // lanes < BUSY_THREADS and problem.longest > 8:
-        sharing = BLOCK // threads
+    idle = elements(outer) // lanes < BUSY_THREADS and problem.longest > 8
+    sharing = BLOCK // threads if idle and state <= _STATE_BYTES and not _in_order(problem) else 1
     return walks | {loop: Walk(len(problem.runs[loop]), threads=sharing) for loop in problem.inner}
 
 
 def _row_walks(problem: Problem, lead: dict[str, str]) -> dict[str, Walk]:
     walks = {loop: _grouped(problem, loop, lead, may_shift=True) for loop in problem.inner}
     sizes = {loop: _padded(problem.runs[loop][-1].size, walk) for loop, walk in walks.items()}
-    size, most = max(sizes.values()), _most_lanes(problem)
-    if problem.kept and LARGEST_TEAM * most < size <= LARGEST_TEAM * 2 * most:
-        most *= 2  # Holding the row is worth the registers.
-
-    width = max(walk.width for walk in walks.values())
-    if problem.nest.scans:  # A scan needs each thread's lanes to be adjacent.
-        most = width
-    # Short rows still get several threads each, so that a warp's accesses coalesce.
-    threads = ceil_div(size, max(min(power_of_two(ceil_div(size, 8)), most), width))
-    if threads > LARGEST_TEAM:
-        threads = LARGEST_TEAM if problem.nest.phases > 1 else BLOCK
-    if problem.nest.scans and elements(problem.runs[OUTER]) * WARP >= BUSY_THREADS:
-        threads = min(threads, WARP)  # With rows enough, spare the barriers.
-    threads = power_of_two(threads) if threads <= WARP else round_up(threads, WARP)
-
+    longest = max(sizes, key=sizes.__getitem__)
+    threads, most = _row_team(problem, longest, walks[longest].width, sizes[longest])
     for loop, walk in walks.items():
-        lanes = max(min(power_of_two(ceil_div(sizes[loop], threads)), most), walk.width)
+        # A scan needs each thread's lanes to be adjacent.
+        choices = _lane_counts(walk.width, 0 if problem.nest.scans else most)
+        lanes = next((each for each in choices if each * threads >= sizes[loop]), choices[-1])
         walks[loop] = replace(walk, lanes=lanes, threads=threads)
     return {OUTER: Walk(len(problem.runs[OUTER]))} | walks
+
+
+def _row_team(problem: Problem, loop: str, width: int, size: int) -> tuple[int, int]:
+    """How many threads share a row, and how many lanes each has."""
+    rows, most = elements(problem.runs[OUTER]), _most_lanes(problem, problem.inner)
+    if problem.nest.scans:
+        threads = _whole_team(ceil_div(size, width))
+        if rows * WARP >= BUSY_THREADS:  # With rows enough, spare the barriers.
+            return min(threads, WARP), width
+        return threads if threads <= LARGEST_TEAM else BLOCK, width
+
+    itemsize = min((placed.dtype.itemsize for placed, _ in problem.moving(loop)), default=4)
+    # Short rows still get several threads each, so that a warp's accesses coalesce.
+    fewest = min(ceil_div(_LINE_BYTES, width * itemsize), power_of_two(size // width + 1) // 4)
+    teams = [
+        (_whole_team(max(ceil_div(size, lanes), fewest)), lanes)
+        for lanes in _lane_counts(width, most * 3 // 2)
+    ]
+    if fitting := [team for team in teams if team[0] <= LARGEST_TEAM]:
+        return min(fitting, key=lambda team: _effort(*team))
+    if problem.kept and size <= LARGEST_TEAM * 2 * most:  # Holding the row is worth the registers.
+        return _whole_team(ceil_div(size, 2 * most)), 2 * most
+    # A few long rows are split over many blocks instead.
+    if not problem.kept or rows * 4 * LARGEST_TEAM <= BUSY_THREADS:
+        return BLOCK, most
+    if size * itemsize > _CACHED_ROW_BYTES:  # Half as many rows are then in progress.
+        return 2 * LARGEST_TEAM, most // 2
+    return LARGEST_TEAM, most
+
+
+def _lane_counts(width: int, most: int) -> list[int]:
+    return [lanes for lanes in _LANES if lanes % width == 0 and lanes <= max(most, width)]
+
+
+def _whole_team(threads: int) -> int:
+    return power_of_two(threads) if threads <= WARP else round_up(threads, WARP)
+
+
+def _effort(threads: int, lanes: int) -> int:
+    """In lanes' worth of instructions. A thread finds its place and folds, at most by a barrier."""
+    return threads * (lanes + (4 if threads <= WARP else 6))

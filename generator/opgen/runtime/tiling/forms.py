@@ -37,6 +37,7 @@ class Vectors:
     """For the blocked form to pay."""
     atomic: bool = False
     """Whether the nest's scatter can go in any order."""
+    folding: int = _FOLD_LANES
 
 
 def choose_form(problem: Problem, vectors: Vectors) -> tuple[Form, Problem]:
@@ -67,7 +68,7 @@ def _along_outer(problem: Problem, vectors: Vectors) -> Iterator[Option]:
 
 def _along_inner(problem: Problem, vectors: Vectors) -> Option:
     nest, chosen = problem.nest, {}
-    folding = _FOLD_LANES * len(nest.running)
+    folding = vectors.folding * len(nest.running)
     cost = 0.0 if nest.scans else float(folding)
     for loop in problem.inner:
         runs = problem.runs[loop]
