@@ -83,7 +83,7 @@ def _correlate(x, taps):
 
 def _decaying(x, rate, axis):
     y = x.copy()
-    steps, rates = np.moveaxis(y, axis, 0), np.moveaxis(rate / (1 + abs(rate)), axis, 0)
+    steps, rates = np.moveaxis(y, axis, 0), np.moveaxis(rate, axis, 0)
     for n in range(1, len(steps)):
         steps[n] += rates[n] * steps[n - 1]
     return y
@@ -108,7 +108,7 @@ _REFERENCES: dict[str, Callable[..., Any]] = {
     "layer_norm": _layer_norm,
     "max_plus": _max_plus,
     "correlate": _correlate,
-    "extremes": lambda x: (x.argmin(0), x.argmax(0), abs(x).argmax(0)),
+    "extremes": lambda x: (x.argmin(0), x.argmax(0), abs(x).argmin(0), abs(x).argmax(0)),
     "running_sum": np.cumsum,
     "decaying": _decaying,
     "totals": _totals,
@@ -135,6 +135,13 @@ def _peaks_with_nan() -> np.ndarray:
     return x
 
 
+def _overflowing_decays() -> tuple[np.ndarray, np.ndarray]:
+    """The product of the first two overflows, but no result does."""
+    x, rate = noise(2, 300), np.tanh(noise(2, 300))
+    x[:, 0], rate[:, :2] = 2.0**-100, 2.0**100
+    return x, rate
+
+
 def _call(op: str, *arguments: Any) -> Call:
     return Call(op, arguments)
 
@@ -153,10 +160,12 @@ CALLS = {
     "short rows": _call("softmax", noise(300, 10), 1),
     "rows in registers": _call("softmax", noise(5, 1024), 1),
     "shifted rows": _call("softmax", noise(5, 1001, dtype=bfloat16), 1),
-    "rows of three warps": _call("layer_norm", noise(5, 1536), noise(1536), noise(1536)[::-1]),
+    "rows of five warps": _call("layer_norm", noise(5, 3840), noise(3840), noise(3840)[::-1]),
+    "rows for a whole block": _call("softmax", noise(129, 24_601), 1),
     "split rows": _call("softmax", noise(2, 50257), 1),
     "columns": _call("softmax", noise(7, 260), 0),
     "odd columns": _call("max", noise(40, 101), 0),
+    "columns with much state": _call("extremes", noise(40, 136, dtype=float)),
     "split columns": _call("sum", noise(300, 64), 0),
     "long columns": _call("mean", noise(9000, 32), 0),
     "blocked": _call("matmul", noise(133, 37), noise(37, 68)),
@@ -165,7 +174,8 @@ CALLS = {
     "blocked with positions": _call("max_plus", noise(40, 19), noise(19, 70)),
     "blocked with bounds": _call("correlate", noise(150), noise(40, 5)),
     "scan in a warp": _call("running_sum", noise(9, 124), 1),
-    "scan in a block": _call("decaying", noise(2, 2500), noise(2500, 2).reshape(2, -1), 1),
+    "scan in a block": _call("decaying", noise(2, 2500), np.tanh(noise(2500, 2)).reshape(2, -1), 1),
+    "scan in order": _call("decaying", *_overflowing_decays(), 1),
     "long scan": _call("running_sum", noise(20_001), 0),
     "scan of columns": _call("running_sum", noise(50, 72), 0),
     "atomic sum": _call("totals", noise(3000, 12), _TO, 11),
