@@ -7,7 +7,9 @@ from opgen.runtime import package as __runtime
 
 if __typing.TYPE_CHECKING:
     from ._abs import AbsOp, abs
+    from ._abs.grad import AbsGradOp, abs_grad
     from ._add import AddOp, add
+    from ._add.grad import AddGradOp, add_grad
     from ._bitwise_and import BitwiseAndOp, bitwise_and
     from ._bitwise_invert import BitwiseInvertOp, bitwise_invert
     from ._bitwise_left_shift import BitwiseLeftShiftOp, bitwise_left_shift
@@ -15,39 +17,65 @@ if __typing.TYPE_CHECKING:
     from ._bitwise_right_shift import BitwiseRightShiftOp, bitwise_right_shift
     from ._bitwise_xor import BitwiseXorOp, bitwise_xor
     from ._cast import CastOp, cast
+    from ._cast.grad import CastGradOp, cast_grad
     from ._divide import DivideOp, divide
+    from ._divide.grad import DivideGradOp, divide_grad
     from ._equal import EqualOp, equal
     from ._exp import ExpOp, exp
+    from ._exp.grad import ExpGradOp, exp_grad
     from ._floor_divide import FloorDivideOp, floor_divide
+    from ._floor_divide.grad import FloorDivideGradOp, floor_divide_grad
     from ._full import FullOp, full
     from ._gelu import GeluOp, gelu
+    from ._gelu.grad import GeluGradOp, gelu_grad
     from ._greater import GreaterOp, greater
     from ._greater_equal import GreaterEqualOp, greater_equal
     from ._layer_norm import LayerNormOp, layer_norm
+    from ._layer_norm.grad import LayerNormGradOp, layer_norm_grad
     from ._less import LessOp, less
     from ._less_equal import LessEqualOp, less_equal
     from ._matmul import MatmulOp, matmul
+    from ._matmul.grad import MatmulGradOp, matmul_grad
     from ._matrix_transpose import MatrixTransposeOp, matrix_transpose
+    from ._matrix_transpose.grad import MatrixTransposeGradOp, matrix_transpose_grad
     from ._max import MaxOp, max
+    from ._max.grad import MaxGradOp, max_grad
     from ._mean import MeanOp, mean
+    from ._mean.grad import MeanGradOp, mean_grad
     from ._multiply import MultiplyOp, multiply
+    from ._multiply.grad import MultiplyGradOp, multiply_grad
     from ._negative import NegativeOp, negative
+    from ._negative.grad import NegativeGradOp, negative_grad
     from ._not_equal import NotEqualOp, not_equal
     from ._polar import PolarOp, polar
+    from ._polar.grad import PolarGradOp, polar_grad
     from ._pow import PowOp, pow
+    from ._pow.grad import PowGradOp, pow_grad
     from ._remainder import RemainderOp, remainder
+    from ._remainder.grad import RemainderGradOp, remainder_grad
     from ._rms_norm import RmsNormOp, rms_norm
+    from ._rms_norm.grad import RmsNormGradOp, rms_norm_grad
     from ._rsqrt import RsqrtOp, rsqrt
+    from ._rsqrt.grad import RsqrtGradOp, rsqrt_grad
     from ._silu import SiluOp, silu
+    from ._silu.grad import SiluGradOp, silu_grad
     from ._softmax import SoftmaxOp, softmax
+    from ._softmax.grad import SoftmaxGradOp, softmax_grad
     from ._sqrt import SqrtOp, sqrt
+    from ._sqrt.grad import SqrtGradOp, sqrt_grad
     from ._subtract import SubtractOp, subtract
+    from ._subtract.grad import SubtractGradOp, subtract_grad
     from ._sum import SumOp, sum
+    from ._sum.grad import SumGradOp, sum_grad
     from ._tanh import TanhOp, tanh
+    from ._tanh.grad import TanhGradOp, tanh_grad
     from ._where import WhereOp, where
+    from ._where.grad import WhereGradOp, where_grad
 
 __all__ = [
+    "AbsGradOp",
     "AbsOp",
+    "AddGradOp",
     "AddOp",
     "BitwiseAndOp",
     "BitwiseInvertOp",
@@ -55,39 +83,65 @@ __all__ = [
     "BitwiseOrOp",
     "BitwiseRightShiftOp",
     "BitwiseXorOp",
+    "CastGradOp",
     "CastOp",
+    "DivideGradOp",
     "DivideOp",
     "EqualOp",
+    "ExpGradOp",
     "ExpOp",
+    "FloorDivideGradOp",
     "FloorDivideOp",
     "FullOp",
+    "GeluGradOp",
     "GeluOp",
     "GreaterEqualOp",
     "GreaterOp",
+    "LayerNormGradOp",
     "LayerNormOp",
     "LessEqualOp",
     "LessOp",
+    "MatmulGradOp",
     "MatmulOp",
+    "MatrixTransposeGradOp",
     "MatrixTransposeOp",
+    "MaxGradOp",
     "MaxOp",
+    "MeanGradOp",
     "MeanOp",
+    "MultiplyGradOp",
     "MultiplyOp",
+    "NegativeGradOp",
     "NegativeOp",
     "NotEqualOp",
+    "PolarGradOp",
     "PolarOp",
+    "PowGradOp",
     "PowOp",
+    "RemainderGradOp",
     "RemainderOp",
+    "RmsNormGradOp",
     "RmsNormOp",
+    "RsqrtGradOp",
     "RsqrtOp",
+    "SiluGradOp",
     "SiluOp",
+    "SoftmaxGradOp",
     "SoftmaxOp",
+    "SqrtGradOp",
     "SqrtOp",
+    "SubtractGradOp",
     "SubtractOp",
+    "SumGradOp",
     "SumOp",
+    "TanhGradOp",
     "TanhOp",
+    "WhereGradOp",
     "WhereOp",
     "abs",
+    "abs_grad",
     "add",
+    "add_grad",
     "bitwise_and",
     "bitwise_invert",
     "bitwise_left_shift",
@@ -95,36 +149,60 @@ __all__ = [
     "bitwise_right_shift",
     "bitwise_xor",
     "cast",
+    "cast_grad",
     "divide",
+    "divide_grad",
     "equal",
     "exp",
+    "exp_grad",
     "floor_divide",
+    "floor_divide_grad",
     "full",
     "gelu",
+    "gelu_grad",
     "greater",
     "greater_equal",
     "layer_norm",
+    "layer_norm_grad",
     "less",
     "less_equal",
     "matmul",
+    "matmul_grad",
     "matrix_transpose",
+    "matrix_transpose_grad",
     "max",
+    "max_grad",
     "mean",
+    "mean_grad",
     "multiply",
+    "multiply_grad",
     "negative",
+    "negative_grad",
     "not_equal",
     "polar",
+    "polar_grad",
     "pow",
+    "pow_grad",
     "remainder",
+    "remainder_grad",
     "rms_norm",
+    "rms_norm_grad",
     "rsqrt",
+    "rsqrt_grad",
     "silu",
+    "silu_grad",
     "softmax",
+    "softmax_grad",
     "sqrt",
+    "sqrt_grad",
     "subtract",
+    "subtract_grad",
     "sum",
+    "sum_grad",
     "tanh",
+    "tanh_grad",
     "where",
+    "where_grad",
 ]
 
 __getattr__ = __runtime.loader(
@@ -209,6 +287,58 @@ __getattr__ = __runtime.loader(
         "tanh": "_tanh",
         "WhereOp": "_where",
         "where": "_where",
+        "AbsGradOp": "_abs.grad",
+        "abs_grad": "_abs.grad",
+        "AddGradOp": "_add.grad",
+        "add_grad": "_add.grad",
+        "CastGradOp": "_cast.grad",
+        "cast_grad": "_cast.grad",
+        "DivideGradOp": "_divide.grad",
+        "divide_grad": "_divide.grad",
+        "ExpGradOp": "_exp.grad",
+        "exp_grad": "_exp.grad",
+        "FloorDivideGradOp": "_floor_divide.grad",
+        "floor_divide_grad": "_floor_divide.grad",
+        "GeluGradOp": "_gelu.grad",
+        "gelu_grad": "_gelu.grad",
+        "LayerNormGradOp": "_layer_norm.grad",
+        "layer_norm_grad": "_layer_norm.grad",
+        "MatmulGradOp": "_matmul.grad",
+        "matmul_grad": "_matmul.grad",
+        "MatrixTransposeGradOp": "_matrix_transpose.grad",
+        "matrix_transpose_grad": "_matrix_transpose.grad",
+        "MaxGradOp": "_max.grad",
+        "max_grad": "_max.grad",
+        "MeanGradOp": "_mean.grad",
+        "mean_grad": "_mean.grad",
+        "MultiplyGradOp": "_multiply.grad",
+        "multiply_grad": "_multiply.grad",
+        "NegativeGradOp": "_negative.grad",
+        "negative_grad": "_negative.grad",
+        "PolarGradOp": "_polar.grad",
+        "polar_grad": "_polar.grad",
+        "PowGradOp": "_pow.grad",
+        "pow_grad": "_pow.grad",
+        "RemainderGradOp": "_remainder.grad",
+        "remainder_grad": "_remainder.grad",
+        "RmsNormGradOp": "_rms_norm.grad",
+        "rms_norm_grad": "_rms_norm.grad",
+        "RsqrtGradOp": "_rsqrt.grad",
+        "rsqrt_grad": "_rsqrt.grad",
+        "SiluGradOp": "_silu.grad",
+        "silu_grad": "_silu.grad",
+        "SoftmaxGradOp": "_softmax.grad",
+        "softmax_grad": "_softmax.grad",
+        "SqrtGradOp": "_sqrt.grad",
+        "sqrt_grad": "_sqrt.grad",
+        "SubtractGradOp": "_subtract.grad",
+        "subtract_grad": "_subtract.grad",
+        "SumGradOp": "_sum.grad",
+        "sum_grad": "_sum.grad",
+        "TanhGradOp": "_tanh.grad",
+        "tanh_grad": "_tanh.grad",
+        "WhereGradOp": "_where.grad",
+        "where_grad": "_where.grad",
     },
 )
 

@@ -7,40 +7,70 @@ from opgen.runtime import package as __runtime
 
 if __typing.TYPE_CHECKING:
     from ._correlate import CorrelateOp, correlate
+    from ._correlate.grad import CorrelateGradOp, correlate_grad
     from ._decaying import DecayingOp, decaying
+    from ._decaying.grad import DecayingGradOp, decaying_grad
     from ._differences import DifferencesOp, differences
+    from ._differences.grad import DifferencesGradOp, differences_grad
     from ._embed import EmbedOp, embed
+    from ._embed.grad import EmbedGradOp, embed_grad
     from ._extremes import ExtremesOp, extremes
     from ._matmul import MatmulOp, matmul
+    from ._matmul.grad import MatmulGradOp, matmul_grad
     from ._max_plus import MaxPlusOp, max_plus
+    from ._max_plus.grad import MaxPlusGradOp, max_plus_grad
     from ._peaks import PeaksOp, peaks
+    from ._peaks.grad import PeaksGradOp, peaks_grad
     from ._running_sum import RunningSumOp, running_sum
+    from ._running_sum.grad import RunningSumGradOp, running_sum_grad
     from ._take import TakeOp, take
+    from ._take.grad import TakeGradOp, take_grad
     from ._totals import TotalsOp, totals
+    from ._totals.grad import TotalsGradOp, totals_grad
 
 __all__ = [
+    "CorrelateGradOp",
     "CorrelateOp",
+    "DecayingGradOp",
     "DecayingOp",
+    "DifferencesGradOp",
     "DifferencesOp",
+    "EmbedGradOp",
     "EmbedOp",
     "ExtremesOp",
+    "MatmulGradOp",
     "MatmulOp",
+    "MaxPlusGradOp",
     "MaxPlusOp",
+    "PeaksGradOp",
     "PeaksOp",
+    "RunningSumGradOp",
     "RunningSumOp",
+    "TakeGradOp",
     "TakeOp",
+    "TotalsGradOp",
     "TotalsOp",
     "correlate",
+    "correlate_grad",
     "decaying",
+    "decaying_grad",
     "differences",
+    "differences_grad",
     "embed",
+    "embed_grad",
     "extremes",
     "matmul",
+    "matmul_grad",
     "max_plus",
+    "max_plus_grad",
     "peaks",
+    "peaks_grad",
     "running_sum",
+    "running_sum_grad",
     "take",
+    "take_grad",
     "totals",
+    "totals_grad",
 ]
 
 __getattr__ = __runtime.loader(
@@ -69,6 +99,26 @@ __getattr__ = __runtime.loader(
         "take": "_take",
         "TotalsOp": "_totals",
         "totals": "_totals",
+        "CorrelateGradOp": "_correlate.grad",
+        "correlate_grad": "_correlate.grad",
+        "DecayingGradOp": "_decaying.grad",
+        "decaying_grad": "_decaying.grad",
+        "DifferencesGradOp": "_differences.grad",
+        "differences_grad": "_differences.grad",
+        "EmbedGradOp": "_embed.grad",
+        "embed_grad": "_embed.grad",
+        "MatmulGradOp": "_matmul.grad",
+        "matmul_grad": "_matmul.grad",
+        "MaxPlusGradOp": "_max_plus.grad",
+        "max_plus_grad": "_max_plus.grad",
+        "PeaksGradOp": "_peaks.grad",
+        "peaks_grad": "_peaks.grad",
+        "RunningSumGradOp": "_running_sum.grad",
+        "running_sum_grad": "_running_sum.grad",
+        "TakeGradOp": "_take.grad",
+        "take_grad": "_take.grad",
+        "TotalsGradOp": "_totals.grad",
+        "totals_grad": "_totals.grad",
     },
 )
 

@@ -7,8 +7,8 @@ expression over sizes and other attributes, which the op's `derive` function eva
 from dataclasses import dataclass
 from functools import cached_property
 
-from opgen.core.dtypes import DType
-from opgen.core.terms import Term, Variable
+from opgen.core.dtypes import DType, Kind
+from opgen.core.terms import Term, Variable, kinds
 
 BATCH = "..."
 """The dimension that stands for any number of axes."""
@@ -29,6 +29,8 @@ class Tensor:
     """Whether `...` is marked `!`."""
     default: Number | None = None
     computed: bool = False
+    like: str | None = None
+    """In a gradient, whose shape it has: an input that of an output of the op, and the reverse."""
 
 
 @dataclass(frozen=True)
@@ -114,13 +116,43 @@ class Signature:
         """An op has at most one."""
         return next((p for p in self.parameters if isinstance(p, Axis)), None)
 
+    @cached_property
+    def cotangents(self) -> tuple[Tensor, ...]:
+        """In a gradient, the first inputs: what arrives at each output of the op."""
+        return tuple(x for x in self.inputs if x.like)
+
+    @property
+    def wishes(self) -> tuple[Attribute, ...]:
+        """In a gradient, the last parameters: whether each of its outputs is wanted."""
+        return self.attributes[-len(self.outputs) :] if self.cotangents else ()
+
+    @property
+    def has_gradient(self) -> bool:
+        sides = (self.inputs, self.outputs)
+        return not self.cotangents and all(any(map(carries_gradient, side)) for side in sides)
+
     @property
     def takes_keepdims(self) -> bool:
-        return self.axis is not None and any(y.dims == (BATCH,) for y in self.outputs)
+        results = self.cotangents or self.outputs
+        return self.axis is not None and any(y.dims == (BATCH,) for y in results)
+
+    @property
+    def takes_shape(self) -> bool:
+        return any(isinstance(each, Shape) for each in self.parameters)
 
     @property
     def takes_device(self) -> bool:
         return not self.inputs
+
+
+def carries_gradient(tensor: Tensor) -> bool:
+    """Whether it is real or complex in some call."""
+    return max(kinds(tensor.dtype)) >= Kind.REAL
+
+
+def repeats_dim(gradient: str) -> str:
+    """The dimension that stands for all the axes along which this gradient's input is repeated."""
+    return f"{gradient}.repeats"
 
 
 def builder_name(op: str) -> str:

@@ -42,6 +42,7 @@ def render_api(op: Op, header: str) -> str:
         return lines(call(f"def {name}", listed), depth, f" -> {result}:")
 
     def build() -> str:
+        speller.use("typing", "TYPE_CHECKING")
         parameters = [_in_graph(each, speller) for each in signature.parameters]
         listed = [f"{graph}: Builder", "/", *parameters, *(["*", *keepdims] if keepdims else [])]
         return lines(call("def build", listed), 1, f" -> {_one_each(signature, 'Value')}:")
@@ -62,7 +63,6 @@ def render_api(op: Op, header: str) -> str:
         *["device: Any = None"] * signature.takes_device,
     ]
     speller.use("opgen.runtime.op", "Op")
-    speller.use("typing", "TYPE_CHECKING")
     return fill(
         "api",
         header=header,
@@ -76,7 +76,7 @@ def render_api(op: Op, header: str) -> str:
         infer_body=body("infer", passed, 2),
         tiling=function("tiling", described, [*keepdims, machine], tiling, 1),
         tiling_body=body("tiling", ["device", *passed], 2),
-        build=build(),
+        build=None if signature.cotangents else build(),
         build_body=lines(call(f"return {graph}.append", [operator, *arguments, *passed]), 2),
         function=function(signature.name, tensor, keywords, arrays, 0),
         doc=docstring(op.doc or f"The op `{signature.name}`.", 1),

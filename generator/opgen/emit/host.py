@@ -55,6 +55,8 @@ def render_host(program: Program, header: str) -> str:
         arguments.append(prefixed("conditions=", speller.spell(program.conditions)))
     if program.in_place:
         arguments.append("in_place=True")
+    if program.reads:
+        arguments.append(prefixed("reads=", speller.spell(program.reads)))
     operator = call(f"OPERATOR = {speller.use('opgen.runtime.op', 'Operator')}", arguments)
     return fill(
         "host",

@@ -1,8 +1,9 @@
 """Writes the whole package for a set of ops."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from opgen.core.signature import builder_name
+from opgen.differentiate import gradient_of
 from opgen.emit.api import render_api
 from opgen.emit.host import render_host
 from opgen.emit.kernels import render_kernels
@@ -10,7 +11,7 @@ from opgen.emit.layout import Bracketed, call, fill, import_line, lines, literal
 from opgen.emit.tests import render_test
 from opgen.ir.op import Op
 from opgen.ir.serialize import dumps
-from opgen.runtime.kernels import IR_FILE
+from opgen.runtime.kernels import GRADIENT_PACKAGE, IR_FILE
 from opgen.runtime.package import INTERFACE
 from opgen.schedule.program import Program, schedule
 
@@ -23,12 +24,21 @@ _HEADER = f"# {_NOTE}"
 
 def render(ops: Sequence[Op]) -> dict[str, str]:
     """Each file's text, by its path in the package."""
-    files = {"__init__.py": _render_index([op.signature.name for op in ops])}
+    modules = {op.signature.name: _module(op.signature.name) for op in ops}
+    files: dict[str, str] = {}
     for op in ops:
-        files |= {
-            f"{_module(op.signature.name)}/{name}": text for name, text in _render_op(op).items()
-        }
-    return files
+        name = op.signature.name
+        files |= _inside(_module(name), _render_op(op))
+        files[f"{_module(name)}/test_{name}.py"] = render_test(
+            op, _module(name), name, builder_name(name), _HEADER
+        )
+        if op.signature.has_gradient:
+            gradient = gradient_of(op)
+            files |= _inside(f"{_module(name)}/{GRADIENT_PACKAGE}", _render_op(gradient))
+            # An op that the specs give the same name keeps it.
+            if builder_name(gradient.signature.name) not in map(builder_name, modules):
+                modules[gradient.signature.name] = f"{_module(name)}.{GRADIENT_PACKAGE}"
+    return {"__init__.py": _render_index(modules), **files}
 
 
 def render_code(program: Program, header: str) -> dict[str, str]:
@@ -45,24 +55,29 @@ def _module(name: str) -> str:
     return f"_{name}"
 
 
+def _inside(folder: str, files: Mapping[str, str]) -> dict[str, str]:
+    return {f"{folder}/{name}": text for name, text in files.items()}
+
+
 def _render_op(op: Op) -> dict[str, str]:
-    name = op.signature.name
     return {
         "__init__.py": render_api(op, _HEADER),
         **render_code(schedule(op), _HEADER),
         IR_FILE: dumps(op, _NOTE),
-        f"test_{name}.py": render_test(op, _module(name), name, builder_name(name), _HEADER),
     }
 
 
-def _render_index(names: Sequence[str]) -> str:
-    modules = {each: _module(name) for name in names for each in (builder_name(name), name)}
+def _render_index(homes: Mapping[str, str]) -> str:
+    modules = {each: home for name, home in homes.items() for each in (builder_name(name), name)}
     entries = (f"{literal(each)}: {literal(module)}" for each, module in modules.items())
     arguments = ("__name__", str(INTERFACE), Bracketed("{", tuple(entries), "}"))
     return fill(
         "index",
         header=_HEADER,
-        imports=[import_line(f".{_module(n)}", [builder_name(n), n]) for n in sorted(names)],
+        imports=[
+            import_line(f".{homes[n]}", [builder_name(n), n])
+            for n in sorted(homes, key=homes.__getitem__)
+        ],
         exported=lines(Bracketed("__all__ = [", tuple(map(literal, sorted(modules))), "]")),
         loader=lines(call("__getattr__ = __runtime.loader", arguments)),
     )

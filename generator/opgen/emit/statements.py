@@ -58,9 +58,9 @@ class Printer:
                     printed += self._block(statement.body, depth + 1)
                     self._namer.taken = taken
                 case Assign(target=Local() as local):
-                    printed.append(lines(f"{self._declare(local)} = {value}", depth))
+                    printed.append(_assignment(self._declare(local), value, depth))
                 case Assign():
-                    printed.append(lines(f"{self._text(statement.target)} = {value}", depth))
+                    printed.append(_assignment(self._text(statement.target), value, depth))
                 case Do(value=Call() as done):
                     printed.append(
                         lines(
@@ -143,6 +143,12 @@ class Printer:
 
     def _function(self, name: str) -> str:
         return name if "." in name else self._speller.use(self._library, name)
+
+
+def _assignment(target: str, value: str, depth: int) -> str:
+    """A formatter would break a long one in a way that depends on the expression."""
+    text = f"{target} = {value}"
+    return lines(text + "  # fmt: skip" * (len(INDENT * depth + text) > LINE_LENGTH), depth)
 
 
 def _with(statement: Statement, inner: Assign) -> Statement:

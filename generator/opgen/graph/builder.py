@@ -76,6 +76,8 @@ class Builder:
         """What each op's `build` calls. Gives a `Value` for each output: one, or a tuple."""
         signature = operator.signature
         with operator.refusing():
+            if signature.cotangents:
+                raise ValueError("a gradient cannot go into a graph; a program has one of its own")
             self.check_own((*tensors, *attributes))
             arguments = {
                 each.name: _tensor(given, each.name)

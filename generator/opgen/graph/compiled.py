@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from functools import lru_cache
+from functools import lru_cache, partial
 from inspect import Parameter, Signature
 from pathlib import Path
 from typing import Any, Literal
@@ -18,7 +18,10 @@ from opgen.runtime.tiling.record import Tiling
 
 Part = Literal["cpu", "cuda", "host"]
 
-_COMPILER = tuple(Path(__file__).parents[1] / each for each in ("ir", "passes", "schedule", "emit"))
+_COMPILER = tuple(
+    Path(__file__).parents[1] / each
+    for each in ("ir", "passes", "differentiate", "schedule", "emit")
+)
 _EXPLANATION = "fusion.txt"
 _PROGRAMS_KEPT = 256
 
@@ -94,7 +97,18 @@ def _load(text: str) -> Compiled:
     # Host code hands `__package__` to its operator, as the place where its kernels are.
     host: dict[str, Any] = {"__name__": f"{name}.host", "__package__": package}
     exec(compile(files["host.py"], package.folder / "host.py", "exec"), host)
-    return Compiled(host["OPERATOR"])
+    operator: Operator = host["OPERATOR"]
+    operator.load_gradient = partial(_load_gradient, text)
+    return Compiled(operator)
+
+
+def _load_gradient(text: str) -> Operator:
+    def derive() -> bytes:
+        from opgen.differentiate import gradient_of
+
+        return dumps(gradient_of(loads(text))).encode()
+
+    return _load(cache.fetch(("gradient", text), derive, _COMPILER).decode()).operator
 
 
 def _generate(text: str) -> bytes:

@@ -70,7 +70,7 @@ class _Tracker:
         if read.fallback is None:
             own = [self._outside(dim, position) for dim, position in pairs if read.checked]
             return at_positions(read.value), _worst(of_value, *of_positions, *own)
-        inside = reduce(_both, (_inside(dim, position) for dim, position in pairs))
+        inside = reduce(_both, (is_inside(dim, position) for dim, position in pairs))
         fault = _worst(*of_positions, _chosen(inside, of_value, faults[-1]))
         # A load can fill its own masked lanes, and spends nothing on them away from the edges.
         stored = isinstance(read.value, Input | Stage) and read.value.dims.issuperset(read.along)
@@ -94,7 +94,7 @@ def _both(a: Node, b: Node) -> Node:
     return apply("bitwise_and", a, b)
 
 
-def _inside(dim: str, position: Node) -> Node:
+def is_inside(dim: str, position: Node) -> Node:
     below = apply("less", position, Size(dim))
     if isinstance(position, Const):
         return below if int(position.value.real) >= 0 else Const(False)

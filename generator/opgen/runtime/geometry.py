@@ -18,7 +18,8 @@ class Operand:
     """For each of its dimensions, the stride in elements along each of that dimension's axes.
 
     A stride is 0 where the operand is repeated or the axis has size 1. An input that is a Python
-    number, or was left out, has no strides: it travels as a number and takes no memory.
+    number, or was left out, has no strides: it travels as a number and takes no memory. Nor has a
+    gradient that is not to be computed.
     """
     aligned: bool = True
     """Whether its first element is at a multiple of `ALIGNMENT`. Only CUDA tilings ask."""
@@ -42,3 +43,14 @@ class Geometry:
     """The conditions that the kernels are specialised on."""
     integers: Mapping[str, int] = field(default_factory=dict)
     """The offsets and steps of shifted reads."""
+
+    def is_present(self, operand: str) -> bool:
+        return self.operands[operand].strides is not None
+
+    def repeated_dims(self, operand: str) -> tuple[str, ...]:
+        """Those with an axis along which the operand does not move."""
+        return tuple(
+            dim
+            for dim, strides in (self.operands[operand].strides or {}).items()
+            if any(n != 1 and not step for n, step in zip(self.axes[dim], strides, strict=True))
+        )

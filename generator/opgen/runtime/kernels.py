@@ -19,6 +19,8 @@ from opgen.runtime.tiling.record import Launch
 Target = Literal["cpu", "cuda"]
 
 IR_FILE = "ir.json"
+GRADIENT_PACKAGE = "grad"
+"""Within an op's own package."""
 
 
 class Package:

@@ -4,6 +4,8 @@ import sys
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import cached_property
+from importlib import import_module
 from math import prod
 from typing import Any, ClassVar, NoReturn, TypeVar
 
@@ -14,7 +16,7 @@ from opgen.runtime.arrays.numpy import HOST
 from opgen.runtime.binding import Call
 from opgen.runtime.cpu import threads
 from opgen.runtime.geometry import Geometry
-from opgen.runtime.kernels import Package
+from opgen.runtime.kernels import GRADIENT_PACKAGE, Package
 from opgen.runtime.keys import ATTRIBUTES, INPUTS, OUTS, UNKEYABLE
 from opgen.runtime.layout import Argument, Layout
 from opgen.runtime.plan import Plan, Recipe, make_recipe
@@ -72,6 +74,7 @@ class Operator:
         checked: tuple[str, ...] = (),
         conditions: Mapping[str, str] | None = None,
         in_place: bool = False,
+        reads: Mapping[str, tuple[str, ...]] | None = None,
     ) -> None:
         self.package = Package.read(package) if isinstance(package, str) else package
         self.signature = signature
@@ -83,10 +86,17 @@ class Operator:
         """Those of them in which a fault is a failed `require`, each with its message."""
         self.in_place = in_place
         """Whether an `out` may be exactly an input."""
+        self.reads = reads or {}
+        """In a gradient, the inputs whose elements each output depends on."""
+        self.load_gradient: Callable[[], Operator] = self._import_gradient
         self._is_number = [isinstance(each, Numeric) for each in signature.attributes]
         self._memo = _Memo()
         self._kernels: dict[Hashable, Kernels] = {}
         threads.on_change(self._forget_plans)
+
+    @cached_property
+    def gradient(self) -> "Operator | None":
+        return self.load_gradient() if self.signature.has_gradient else None
 
     def call(
         self,
@@ -256,6 +266,10 @@ class Operator:
         tiler = Tiler(geometry, device)
         self.tile(tiler)
         return tiler.finish()
+
+    def _import_gradient(self) -> "Operator":
+        operator: Operator = import_module(f"{self.package.name}.{GRADIENT_PACKAGE}.host").OPERATOR
+        return operator
 
     def _forget_plans(self) -> None:
         # A new memo, so that a plan that is being made for the old thread count lands in the old.

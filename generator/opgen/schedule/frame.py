@@ -36,6 +36,8 @@ class Scope:
     """The name in kernels of each input, output and temporary."""
     temporaries: dict[Node, str]
     namer: Namer
+    selective: bool
+    """Whether a call can do without some of the outputs."""
 
     def ordered(self, dims: Iterable[str]) -> tuple[str, ...]:
         return tuple(sorted(dims, key=self.order.index))

@@ -47,13 +47,14 @@ def group_stages(graph: Graph, signature: Signature) -> tuple[Graph, list[Group]
 def _outputs_by_dims(graph: Graph, signature: Signature) -> Iterable[list[Sink]]:
     """An axis of size 1, such as `keepdims` leaves, needs no loop."""
     ones = {s.dim for s in graph.steps if isinstance(s, Define) and s.size is Const(1)}
-    by_dims: dict[Dims, list[Sink]] = defaultdict(list)
-    for output in signature.outputs:
+    by_dims: dict[Dims | str, list[Sink]] = defaultdict(list)
+    for output in (each for each in signature.outputs if each.name in graph.outputs):
         value, fault = graph.outputs[output.name], graph.faults.get(output.name)
         dims = (frozenset(output.dims) - ones).union(value.dims, fault.dims if fault else ())
-        by_dims[dims].append(Sink(value, dims, output.name))
+        sink = Sink(value, dims, output.name)
+        by_dims[output.name if sink.sums_repeats else dims].append(sink)
         if fault:
-            by_dims[dims].append(Sink(fault, dims, fault=True))
+            by_dims[dims].append(Sink(fault, dims, fault=output.name))
     return by_dims.values()
 
 
@@ -178,7 +179,7 @@ class _Grouper:
 
         home.local.append(stage)
         if isinstance(stage, Reduce):
-            home.outer = stage.dims
+            home.outer = home.outer if home.sums else stage.dims
         elif isinstance(stage, Scan | Scatter):
             home.outer = stage.dims - {stage.along if isinstance(stage, Scan) else stage.into}
             home.ordered = True

@@ -44,7 +44,7 @@ def with_hoists(groups: list[Group], batched: frozenset[str]) -> list[Group]:
     result = []
     for group in groups:
         sinks: dict[tuple[Dims, Sources, Dims], list[Sink]] = defaultdict(list)
-        for node, loop in _repeated(group, batched):
+        for node, loop in () if group.sums else _repeated(group, batched):
             if node not in group.hoisted:
                 group.hoisted.append(node)
                 sinks[node.dims, batch_sources([node]), loop].append(Sink(node, node.dims))

@@ -1,7 +1,7 @@
 """Lowers one group of stages to a kernel: its sweeps in order, and the nest that tiling needs."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
 
@@ -11,7 +11,7 @@ from opgen.ir.nodes import Fold, Index, Input, Node, Reduce, Scatter
 from opgen.ir.walk import postorder
 from opgen.passes.contract import folded
 from opgen.passes.reads import Load
-from opgen.runtime.tiling.nest import Nest, Temporary, Writes
+from opgen.runtime.tiling.nest import Nest, Temporary, View, Writes
 from opgen.schedule.code import Assign, Call, Do, For, Literal, Local, Name, Statement, Subscript
 from opgen.schedule.frame import Declarations, Scope
 from opgen.schedule.names import dim_name, suggest
@@ -43,11 +43,11 @@ def lower(group: Group, scope: Scope, name: str, sources: tuple[str, ...] | None
     phases = lowering.scatter(scatter, temporaries) if scatter else lowering.sweeps()
     frame, outer, tile = lowering.frame, lowering.outer, Local("tile")
     rows = For(outer.positions[0], tile, outer.body)
-    costs, spared = lowering.values.costs(), lowering.values.spared()
+    costs = lowering.values.costs()
     nest = Nest(
         kernel=name,
         outer=scope.ordered(group.outer),
-        views=tuple(replace(v, spared_by=spared.get(v.name, ())) for v in frame.views.values()),
+        views=tuple(lowering.views()),
         cost=costs[None],
         loops=tuple(replace(loop, cost=costs[dims]) for dims, loop in frame.loops.items()),
         phases=phases,
@@ -59,6 +59,8 @@ def lower(group: Group, scope: Scope, name: str, sources: tuple[str, ...] | None
         scatters=bool(scatter),
         sources=sources,
         serves=None if group.serves is None else scope.ordered(group.serves),
+        reports=tuple(sink.fault for sink in group.sinks if sink.fault),
+        sums=group.sums,
     )
     body: list[Statement] = [For(tile, Call("tiles", (Name("frame"),)), [rows])]
     return Kernel(nest, body, frozenset(frame.namer.taken))
@@ -116,6 +118,17 @@ class _Lowering:
         block.body.append(Do(Call("scatter", arguments)))
         self._close(block, 1)
         return 2
+
+    def views(self) -> Iterator[View]:
+        """Each with what tiling needs in order to tell whether a call uses it."""
+        spared, behind = self.values.spared(), defaultdict[str, set[str]](set)
+        for sink in self._group.sinks if self._scope.selective else ():
+            target = sink.output or sink.fault or self._scope.temporaries[sink.value]
+            behind[target] |= self.values.views_behind(sink.value)
+        for view in self.frame.views.values():
+            users = tuple(target for target, views in behind.items() if view.name in views)
+            needed_by = users if len(users) < len(behind) else ()
+            yield replace(view, spared_by=spared.get(view.name, ()), needed_by=needed_by)
 
     def _readiness(self) -> dict[Node, int]:
         """The first phase in which each value can be computed."""

@@ -66,7 +66,7 @@ class Namer:
 
 
 def dim_name(dim: str) -> str:
-    return "batch" if dim == BATCH else dim
+    return "batch" if dim == BATCH else dim.rpartition(".")[2]
 
 
 def term_name(term: Term) -> str:

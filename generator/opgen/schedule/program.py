@@ -3,10 +3,13 @@
 from dataclasses import dataclass
 
 from opgen.core.signature import BATCH
+from opgen.ir.nodes import Input
 from opgen.ir.op import Op
 from opgen.ir.walk import postorder
 from opgen.passes import prepare
 from opgen.passes.conditions import check_in_kernels
+from opgen.passes.graph import Graph
+from opgen.passes.repeats import sum_over_repeats
 from opgen.schedule.code import Statement, without_views
 from opgen.schedule.explain import explain
 from opgen.schedule.frame import Scope
@@ -30,6 +33,8 @@ class Program:
     """Those among them that stand for a `require`, each with its message."""
     explanation: str
     """What each kernel computes, and why there are no fewer."""
+    reads: dict[str, tuple[str, ...]]
+    """For a gradient, the inputs whose elements each output depends on."""
 
     @property
     def in_place(self) -> bool:
@@ -47,31 +52,38 @@ def body_for(kernel: Kernel, *, cuda: bool) -> list[Statement]:
 def schedule(op: Op) -> Program:
     op, conditions = check_in_kernels(op)
     signature = op.signature
-    graph, fused = group_stages(prepare(op), signature)
+    prepared = prepare(op)
+    graph, fused = group_stages(prepared, signature)
+    # Scheduled apart, the sums cost nothing to the calls in which no input is repeated.
+    summed, summing = group_stages(sum_over_repeats(prepared, signature), signature)
+    roots, known = [*graph.roots, *summed.roots], {**summed.names, **graph.names}
     namer = Namer()
     tensors = (*signature.outputs, *signature.inputs)
-    inside = (sorted(node.dims | loop_dims(node)) for node in postorder(graph.roots))
+    inside = (sorted(node.dims | loop_dims(node)) for node in postorder(roots))
     order = dict.fromkeys(dim for dims in (*(t.dims for t in tensors), *inside) for dim in dims)
     names = {tensor.name: namer.claim(tensor.name) for tensor in tensors}
-    sent = {node: namer.claim(suggest(node, graph.names)) for node in sent_values(graph.roots)}
+    sent = {node: namer.claim(suggest(node, known)) for node in sent_values(roots)}
     integers = Namer()
-    located = {
-        node: integers.claim(suggest(node, graph.names)) for node in coefficients(graph.roots)
-    }
-    scope = Scope(list(order), graph.names, sent, located, names, {}, namer)
+    located = {node: integers.claim(suggest(node, known)) for node in coefficients(roots)}
+    scope = Scope(list(order), known, sent, located, names, {}, namer, bool(signature.cotangents))
 
     batched = frozenset(tensor.name for tensor in signature.inputs if BATCH in tensor.dims)
-    groups = with_hoists(fused, batched)
+    groups = with_hoists([*fused, *summing], batched)
     # PTX allows only ASCII in a kernel's name.
     stem, kernel_names = signature.name if signature.name.isascii() else "op", Namer()
     kernels = []
     for group in groups:
         sources = group_sources(group)
         fewer = tuple(sorted(sources)) if sources and sources < batched else None
-        role = (
-            "hoisted" if group.serves is not None else "kernel" if group is groups[-1] else "stage"
-        )
+        role = "kernel" if group is fused[-1] else "summed" if group.sums else "stage"
+        role = role if group.serves is None else "hoisted"
         kernels.append(lower(group, scope, kernel_names.claim(f"{stem}_{role}"), fewer))
-    host = derivation(op.steps, sent, located, graph.names)
+    host = derivation(op.steps, sent, located, known)
     explanation = explain(groups, kernels, scope)
-    return Program(op, host, kernels, graph.checked, conditions, explanation)
+    reads = {y.name: _inputs_behind(graph, y.name) for y in signature.outputs if y.like}
+    return Program(op, host, kernels, graph.checked, conditions, explanation, reads)
+
+
+def _inputs_behind(graph: Graph, output: str) -> tuple[str, ...]:
+    roots = filter(None, (graph.outputs[output], graph.faults.get(output)))
+    return tuple(sorted({node.name for node in postorder(roots) if isinstance(node, Input)}))

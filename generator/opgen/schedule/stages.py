@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from opgen.core.signature import repeats_dim
 from opgen.ir.nodes import Node, Reduce, Scan, Scatter
 from opgen.passes.contract import folded
 from opgen.passes.cuts import Stage, Stored
@@ -23,7 +24,12 @@ class Sink:
     dims: Dims
     output: str | None = None
     """Where it goes. With none it goes to the workspace, unless it is a fault."""
-    fault: bool = False
+    fault: str | None = None
+    """The output whose fault it is."""
+
+    @property
+    def sums_repeats(self) -> bool:
+        return self.output is not None and repeats_dim(self.output) in loop_dims(self.value)
 
 
 @dataclass(eq=False)
@@ -47,6 +53,11 @@ class Group:
     """For each stage that it stores, why a kernel that uses it does not compute it."""
 
     @property
+    def sums(self) -> str | None:
+        """The gradient that it sums over its input's repeats. Its loops then hold nothing else."""
+        return next((sink.output for sink in self.sinks if sink.sums_repeats), None)
+
+    @property
     def reductions(self) -> list[Reduce]:
         return [stage for stage in self.local if isinstance(stage, Reduce)]
 
@@ -56,7 +67,7 @@ class Group:
 
     def can_loop_over(self, dims: Dims) -> bool:
         """Until a kernel has a reduction, any of its dimensions can move to the inner loops."""
-        if self.ordered:
+        if self.ordered or self.sums:
             return False
         return dims == self.outer if self.reductions else dims <= self.outer
 
@@ -67,6 +78,8 @@ class Group:
 
     def objection(self, stage: Stage) -> str | None:
         """Why it cannot compute the stage in its own loops, if it cannot."""
+        if self.sums:
+            return None if stage is self.sinks[0].value else "a sum over repeated axes uses it"
         if isinstance(stage, Scatter):
             return "no element of a scatter is complete until all of it is"
         if isinstance(stage, Scan):

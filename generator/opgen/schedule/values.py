@@ -56,6 +56,7 @@ class Values:
         self._defined: list[tuple[Node, Dims | None]] = []
         self._readers: dict[str, set[Node]] = defaultdict(set)
         """The nodes that are loads of each view."""
+        self._hoisted_views: set[str] = set()
         self._folds: Counter[Dims | None] = Counter()
 
     def operands(self, node: Node) -> tuple[Node, ...]:
@@ -119,8 +120,14 @@ class Values:
         return {
             view: tuple(name for name, nodes in parts.items() if nodes & readers)
             for view, readers in self._readers.items()
-            if not readers & needed
+            if not readers & needed and view not in self._hoisted_views
         }
+
+    def views_behind(self, value: Node) -> set[str]:
+        """Those that the kernel reads in order to have the value."""
+        local = set(self._group.local)
+        nodes = set(postorder([value], lambda n: n.children if n in local else self.operands(n)))
+        return {view for view, readers in self._readers.items() if readers & nodes}
 
     def _always_computed(self) -> set[Node]:
         hoisted = set(self._group.hoisted)
@@ -128,7 +135,9 @@ class Values:
         return set(reached) - hoisted
 
     def _home(self, node: Node, block: Block) -> Block:
-        return self._outer if node.dims <= self._group.outer else block
+        # The outer dimensions of a sum over repeats also have axes in its sweep.
+        steady = node.uniform if self._group.sums else node.dims <= self._group.outer
+        return self._outer if steady else block
 
     def _define(self, node: Node, block: Block, *, recall: bool) -> None:
         if node in self._scope.sent:
@@ -143,6 +152,8 @@ class Values:
         stored = [self._keep(node, block, hint)] if recall else []
         if node in self._group.hoisted:
             stored.insert(0, self._frame.view(Reads, self._scope.temporaries[node], block.dims))
+            self._readers[stored[0]].add(node)
+            self._hoisted_views.add(stored[0])
         for view in stored:
             computed = block.bind(node, value, f"{hint}_anew", optional=True)
             value = IfStored(view, (Subscript(view, block.positions), computed))

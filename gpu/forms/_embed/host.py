@@ -35,6 +35,7 @@ def tile(tiler: Tiler) -> None:
                 Writes("y", "y"),
             ),
             cost=0,
+            reports=("y",),
         ),
     )
 

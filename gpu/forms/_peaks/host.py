@@ -75,6 +75,7 @@ def tile(tiler: Tiler) -> None:
             loops=(Loop("along_N", ("N",), cost=1), Loop("along_B", ("B",))),
             phases=2,
             running=(Running("max_value_slot", promoted(DType.i64), "along_N"),),
+            reports=("y",),
         ),
     )
 

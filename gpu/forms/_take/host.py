@@ -33,6 +33,7 @@ def tile(tiler: Tiler) -> None:
                 Writes("y", "y"),
             ),
             cost=0,
+            reports=("y",),
         ),
     )
 

@@ -72,6 +72,7 @@ def tile(tiler: Tiler) -> None:
             loops=(Loop("along_N", ("N",), cost=1), Loop("along_B_F", ("B", "F"))),
             phases=2,
             running=(Running("max_value_slot", promoted(DType.i64), "along_N"),),
+            reports=("y",),
         ),
     )
 

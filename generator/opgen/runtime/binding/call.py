@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from functools import cache
 from math import prod
-from typing import Self
+from typing import Self, TypeGuard
 
-from opgen.core.dtypes import DType, promote, working_precision
+from opgen.core.dtypes import DType, Kind, promote, working_precision
 from opgen.core.errors import DTypeError, ShapeError
 from opgen.core.signature import (
     BATCH,
@@ -129,7 +129,9 @@ class Call:
     def outputs(self, given: Sequence[Layout] = ()) -> list[Layout]:
         """The outputs' layouts: dense ones, or those of `out=` once they are found to fit."""
         outputs = self.signature.outputs
-        layouts = [dense(self.storage[y.name], self._dimensions.output_shape(y)) for y in outputs]
+        layouts = [dense(self.storage[y.name], self._output_shape(y)) for y in outputs]
+        for tensor, argument in zip(self.signature.cotangents, self.inputs, strict=False):
+            self._check_cotangent(tensor, argument)
         for y, expected, out in zip(outputs, layouts, given or layouts, strict=True):
             if out.dtype is not expected.dtype:
                 raise DTypeError(
@@ -154,12 +156,12 @@ class Call:
 
     def geometry(self, outputs: Sequence[Layout]) -> Geometry:
         """`outputs` is what the method of that name gave."""
-        operands = {}
+        operands, gradients = {}, {y.name for y in self.signature.outputs if y.like}
         tensors = (*self.signature.inputs, *self.signature.outputs)
         for tensor, layout in zip(tensors, (*self.inputs, *outputs), strict=True):
             name = tensor.name
-            if isinstance(layout, Layout) and layout.strides is not None:
-                strides = self._dimensions.strides(name, layout.shape, layout.strides)
+            if _is_array(layout) and not (name in gradients and 0 in layout.shape):
+                strides = self._dimensions.strides(name, layout.shape, layout.strides or ())
                 operands[name] = Operand(layout.dtype, strides, layout.aligned)
             else:
                 operands[name] = Operand(self.storage[name], None)
@@ -193,11 +195,27 @@ class Call:
             return
         if not isinstance(argument, Layout):
             converter(name, self.storage[name])(argument)
-        if isinstance(argument, Layout) and argument.strides is not None:
+        if tensor.like:
+            return  # Its shape follows from the other arguments.
+        if _is_array(argument):
             self._shapes[name] = argument.shape
         elif is_required(tensor):
             # For an optional tensor, a number is instead a constant of any shape, like its default.
             self._shapes[name] = ()
+
+    def _output_shape(self, y: Tensor) -> shapes.Shape:
+        if y.like is None:
+            return self._dimensions.output_shape(y)
+        wish = self.signature.wishes[self.signature.outputs.index(y)]
+        return self._dimensions.shape_like(y.name, y.like) if self._choices[wish.name] else (0,)
+
+    def _check_cotangent(self, tensor: Tensor, argument: Argument) -> None:
+        expected = self._dimensions.output_shape(tensor)
+        if _is_array(argument) and not shapes.can_be_equal(argument.shape, expected):
+            raise ShapeError(
+                f"`{tensor.name}` must have the shape of `{tensor.like}`, which is {expected}, "
+                f"but has {argument.shape}"
+            )
 
     def _take_values(self, attributes: Sequence[object]) -> None:
         """Sets up all that `derive` reads or writes, apart from the dimensions."""
@@ -224,6 +242,10 @@ class Call:
                 self._choices[parameter.name] = check_choice(parameter, value)
             else:
                 self._take_numbers(parameter, value)
+        pairs = zip(self.signature.inputs, self.inputs, strict=True)
+        real = {x.name for x, given in pairs if _is_array(given) and given.dtype.kind >= Kind.REAL}
+        for wish, gradient in zip(self.signature.wishes, self.signature.outputs, strict=False):
+            self._choices[wish.name] = self._choices[wish.name] and gradient.like in real
 
     def _take_constant(self, tensor: Tensor, value: object) -> None:
         if not isinstance(value, Formula):
@@ -250,6 +272,10 @@ class Call:
 
 def evidence(argument: Argument) -> Evidence:
     return argument.dtype if isinstance(argument, Layout) else KINDS.get(type(argument))
+
+
+def _is_array(argument: Argument) -> TypeGuard[Layout]:
+    return isinstance(argument, Layout) and argument.strides is not None
 
 
 def _concrete(dim: str, sizes: Sequence[Size]) -> tuple[int, ...]:

@@ -42,7 +42,7 @@ class Dimensions:
         self._rank, self._placed = self._place(given, axis) if signature.axis else (0, ())
         for tensor in given:
             self._bind(tensor)
-        for tensor in signature.inputs:
+        for tensor in signature.inputs[len(signature.cotangents) :]:
             for dim in tensor.dims:
                 self.sizes.setdefault(dim, (1,))
         self._given = dict(self.sizes), set(self._fixed)
@@ -85,6 +85,11 @@ class Dimensions:
             for place, size in zip(places, sizes, strict=True):
                 shape[place] = size
         return tuple(shape)
+
+    def shape_like(self, output: str, given: str) -> Shape:
+        """The same for an output that has an input's own shape."""
+        self.places[output] = self.places[given]
+        return self._shapes[given]
 
     def strides(
         self, name: str, shape: Shape, strides: Sequence[int]
@@ -192,6 +197,11 @@ class Dimensions:
     def _account(self, dim: str) -> str:
         sources = (f"`{name}` of shape {self._shapes[name]}" for name in self._sources[dim])
         return f"{_show(dim, self.sizes[dim])} from {' and '.join(sources)}"
+
+
+def can_be_equal(a: Shape, b: Shape) -> bool:
+    pairs = zip(a, b, strict=False)
+    return len(a) == len(b) and all(_agree(m, False, n, False) is not None for m, n in pairs)
 
 
 def to_scalar(size: Size) -> Scalar:

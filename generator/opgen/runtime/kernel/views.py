@@ -245,7 +245,7 @@ def _filled(value: Lanes, place: Place, fill: Lanes) -> Lanes:
 
 @dataclass(frozen=True, eq=False)
 class Absent:
-    """Stands for a value that tiling chose not to store, or for a view that a stored one spares."""
+    """Stands for a value that tiling chose not to store, or a view that the call has no use for."""
 
     dtype: DType
 

@@ -1,10 +1,11 @@
 """Works out each view's strides along each loop of a nest, and merges the loops' axes."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import prod
 
 from opgen.core.dtypes import DType
+from opgen.core.signature import repeats_dim
 from opgen.runtime.geometry import ALIGNMENT, Geometry
 from opgen.runtime.tiling.key import OUTER
 from opgen.runtime.tiling.nest import Counts, Nest, Shift, View
@@ -66,13 +67,31 @@ class Addressing:
                 self._add_positions(view, self._position([Shift(view.source, 1, view.source)]))
             else:
                 self._add(view, self._tensors[view.source])
-        runs = {OUTER: _runs(nest.outer, self._axes, self._strides, reorder=True)}
+        axes = self._set_repeats_apart(nest.sums, nest.repeats) if nest.sums else self._axes
+        runs = {OUTER: _runs(nest.outer, axes, self._strides, reorder=True)}
         for loop in nest.loops:
             inside = {
                 n: s for n, s in self._strides.items() if self._placed[n].view.loop == loop.name
             }
-            runs[loop.name] = _runs(loop.dims, self._axes, inside, reorder=not nest.scans)
+            runs[loop.name] = _runs(loop.dims, axes, inside, reorder=not nest.scans)
         return self._placed, runs
+
+    def _set_repeats_apart(self, gradient: str, dims: tuple[str, ...]) -> Axes:
+        """Moves the axes along which the gradient stays put to a dimension of their own."""
+        own, repeats = self._tensors[gradient].strides or {}, repeats_dim(gradient)
+        moved = [(dim, at) for dim in dims for at, stride in enumerate(own[dim]) if not stride]
+        for name, strides in self._strides.items():
+            along = tuple(strides[dim][at] if dim in strides else 0 for dim, at in moved)
+            self._strides[name] = {**strides, repeats: along}
+            view = self._placed[name].view
+            if not set(view.varies).isdisjoint(dims):
+                view = replace(view, varies=(*view.varies, repeats))
+                self._placed[name] = replace(self._placed[name], view=view)
+        kept = {
+            dim: tuple(1 if (dim, at) in moved else n for at, n in enumerate(self._axes[dim]))
+            for dim in dims
+        }
+        return {**self._axes, **kept, repeats: tuple(self._axes[dim][at] for dim, at in moved)}
 
     def _from_window(self, linear: _Linear, local: tuple[str, ...] = ()) -> _Linear:
         starts = {dim: each for dim, each in self._starts.items() if dim not in local}

@@ -50,7 +50,7 @@ class Layout(StrEnum):
     NUMBER = "number"
     """In the argument cell."""
     ABSENT = "absent"
-    """Nowhere: with the optional kernels that tiling chose, the view is never read."""
+    """Nowhere: this call has no use for the view."""
 
 
 @dataclass(frozen=True)

@@ -47,6 +47,8 @@ class View:
     """The dimensions along which the positions that the kernel gives can change."""
     spared_by: tuple[str, ...] = ()
     """If given, the kernel needs the view only to compute these optional temporaries itself."""
+    needed_by: tuple[str, ...] = ()
+    """If given, only these of the tensors that the kernel writes depend on it."""
 
 
 class Reads(View):
@@ -118,3 +120,9 @@ class Nest:
     """If given, it skips the axes of `...` along which all of these inputs are repeated."""
     serves: tuple[str, ...] | None = None
     """If given, it is optional: it spares a later loop over these dimensions repeated work."""
+    reports: tuple[str, ...] = ()
+    """The outputs whose IndexErrors it finds."""
+    sums: str | None = None
+    """If given, its sweep covers the axes along which this gradient's input is repeated."""
+    repeats: tuple[str, ...] = ()
+    """The dimensions that have such axes, which tiling fills in."""

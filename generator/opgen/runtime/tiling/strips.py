@@ -105,6 +105,7 @@ def _shared_dims(nests: Sequence[Nest]) -> list[str]:
     filled = _filled(nests)
     views = [view for nest in nests for view in nest.views if view.source in filled]
     moved = {dim for view in views for dim in (*view.gathered, *(s.dim for s in view.shifts))}
+    moved.update(*(nest.repeats for nest in nests))
     return [d for d in nests[0].outer if d not in moved and all(d in nest.outer for nest in nests)]
 
 

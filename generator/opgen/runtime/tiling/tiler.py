@@ -1,6 +1,5 @@
 """Turns an op's loop nests into the launches of one call, and lays out its workspace."""
 
-from dataclasses import replace
 from math import prod
 from typing import assert_never
 
@@ -17,6 +16,7 @@ from opgen.runtime.tiling.key import Access, Buffer, Entry, Layout, Scalar, Stat
 from opgen.runtime.tiling.nest import Counts, Nest, View
 from opgen.runtime.tiling.problem import Problem
 from opgen.runtime.tiling.record import Launch, Tiling
+from opgen.runtime.tiling.selection import Selected, select
 from opgen.runtime.tiling.strips import Strips, cut_into_strips, touched
 from opgen.runtime.tiling.workspace import Workspace
 
@@ -31,11 +31,9 @@ class Tiler:
     def __init__(self, geometry: Geometry, device: Device) -> None:
         self._geometry = geometry
         self._device = device
+        self._declared: list[Nest] = []
         self._nests: list[Nest] = []
-        self._absent: dict[str, DType] = {}
-        self._pending: list[Nest] = []
-        self._declined: dict[str, tuple[Nest, ...]] = {}
-        self._unread: dict[str, list[View]] = {}
+        self._selected: dict[str, Selected] = {}
         self._workspace = Workspace(cell=len(geometry.operands))
         self._tensors = {
             name: Tensor(operand.dtype, operand.strides, cell, aligned=operand.aligned)
@@ -44,21 +42,12 @@ class Tiler:
 
     def add(self, nest: Nest) -> None:
         """An optional nest comes just before the one that it serves."""
-        if nest.serves is not None and not self._worth_hoisting(nest, nest.serves):
-            self._absent |= {each.name: self._resolve(each.dtype) for each in nest.temporaries}
-            self._pending.append(nest)
-            return
-
-        def is_read(view: View) -> bool:
-            spared = bool(view.spared_by) and self._absent.keys().isdisjoint(view.spared_by)
-            return not spared and (isinstance(view, Counts) or view.source not in self._absent)
-
-        self._nests.append(replace(nest, views=tuple(filter(is_read, nest.views))))
-        self._unread[nest.kernel] = [view for view in nest.views if not is_read(view)]
-        if nest.serves is None:
-            self._declined[nest.kernel], self._pending = tuple(self._pending), []
+        self._declared.append(nest)
 
     def finish(self) -> Tiling:
+        selected = select(self._declared, self._geometry, self._worth_hoisting)
+        self._selected = {each.nest.kernel: each for each in selected}
+        self._nests = [each.nest for each in selected]
         strips = self._strips()
         self._reserve(strips)
         launches = [each for step in strips.steps for each in self._launches(*step)]
@@ -79,10 +68,10 @@ class Tiler:
             )
         return axes
 
-    def _worth_hoisting(self, nest: Nest, serves: tuple[str, ...]) -> bool:
+    def _worth_hoisting(self, nest: Nest) -> bool:
         computed = count(self._axes(nest, {}), nest.outer)
         least = max(HOIST_REPEATS * computed, HOIST_ELEMENTS[type(self._device)])
-        return count(self._geometry.axes, serves) >= least
+        return count(self._geometry.axes, nest.serves or ()) >= least
 
     def _strips(self) -> Strips:
         sizes = {
@@ -119,7 +108,7 @@ class Tiler:
 
     def _launches(self, nest: Nest, window: Window) -> list[Launch]:
         axes, device = self._axes(nest, window), self._device
-        if not count(axes, nest.outer):
+        if not (nest.sums or count(axes, nest.outer)):
             return []
         views, runs = Addressing(self._geometry, self._tensors, axes, window).place(nest)
         kept = (each for each in nest.kept if each.costly or isinstance(device, Cuda))
@@ -130,7 +119,7 @@ class Tiler:
             runs,
             kept=tuple(self._resolve(each.dtype) for each in kept),
             running=tuple(self._resolve(each.dtype) for each in nest.running),
-            declined=self._declined.get(nest.kernel, ()),
+            declined=self._selected[nest.kernel].declined,
         )
         match device:
             case Cpu():
@@ -157,11 +146,14 @@ class Tiler:
             r.name: State(self._resolve(r.dtype), r.loop, r.phase, nest.scans) for r in nest.running
         }
         entries |= {k.name: Buffer(self._resolve(k.dtype), k.loop) for k in nest.kept}
-        for view in self._unread[nest.kernel]:
+        for view in self._selected[nest.kernel].unused:
             entries[view.name] = Access(self._dtype_of(view), Layout.ABSENT, None)
         return entries
 
     def _dtype_of(self, view: View) -> DType:
         if isinstance(view, Counts):
             return DType.i64
-        return self._absent.get(view.source) or self._tensors[view.source].dtype
+        if view.source in self._tensors:
+            return self._tensors[view.source].dtype
+        declared = (each for nest in self._declared for each in nest.temporaries)
+        return self._resolve(next(each.dtype for each in declared if each.name == view.source))
