@@ -27,6 +27,9 @@ PROFILES = (
 )
 """Where the sizes come from, in some order. The last pool serves all that remain."""
 
+FAR = (-17, 64, 2**31 - 1, -(2**31), 2**32, 2**32 + 1, 2**62, 2**63 - 1, -(2**63))
+"""Shifts that put a position outside a vector, or wrap it in 32 or 64 bits."""
+
 MOST_ELEMENTS = 300_000
 NEIGHBOURS = 8
 
@@ -44,6 +47,8 @@ class Caller(Chooser):
         if start is None:
             return []
         case, pools = replace(start.case, layouts={}), self.pick(self.profiles)
+        if "shift" in case.attributes and self.one_in(3):
+            case = replace(case, attributes={**case.attributes, "shift": self.pick(FAR)})
         knobs = self.sampler.knobs(case)
         for at, knob in enumerate(self.shuffled(knobs)):
             case = turned(case, knob, self.pick(pools[min(at, len(pools) - 1)]))

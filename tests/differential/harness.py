@@ -5,13 +5,13 @@ from collections import Counter
 from contextlib import contextmanager
 from importlib import import_module
 from itertools import count
+from math import inf
 
 import pytest
 
 from opgen.cli.output import update
 from opgen.core.signature import builder_name
 from opgen.emit.package import MARK, render
-from opgen.runtime import targets
 from opgen.runtime.tiling import cpu, strips, tiler
 from opgen.runtime.tiling.device import Cpu, Cuda
 from opgen.testing import data
@@ -39,7 +39,7 @@ def built(op, folder, miniature=False, vector_bytes=64):
     update(folder / name / name, render([op]), MARK)
     with pytest.MonkeyPatch.context() as patch:
         patch.syspath_prepend(folder / name)
-        patch.setattr(targets, "vector_bytes", lambda: vector_bytes)
+        patch.setattr("opgen.runtime.targets.vector_bytes", lambda: vector_bytes)
         for change in MINIATURE if miniature else ():
             patch.setattr(*change)
         yield Comparison(op, import_module(name))
@@ -54,13 +54,14 @@ class Comparison:
         self.battery = Battery(op, getattr(package, name), getattr(package, builder_name(name)))
         self.seen = Counter()
 
-    def check(self, calls):
+    def check(self, calls, targets=("cpu", "cuda")):
         """Compiles kernels for the first call alone, and makes each other call that they serve."""
         keys = {}
         for call in calls:
-            probes = {t: Probe(call, self.battery.tiling(call, t)) for t in ("cpu", "cuda")}
+            probes = {t: Probe(call, self.battery.tiling(call, t)) for t in targets}
             served = [t for t, p in probes.items() if p.keys <= keys.setdefault(t, p.keys)]
             for trial in self.trials_of(call, call is calls[0]) if served else ():
+                self.seen.update(sharpness(trial))
                 for target in served:
                     tiling = probes[target].tiling
                     self.battery.check(trial, tiling, target, every_way=call is calls[0])
@@ -71,6 +72,13 @@ class Comparison:
         if thorough:
             yield self.trials.single(call, data.WHOLE_AND_SPECIAL)
             yield from self.trials.faulty(call)
+
+
+def sharpness(trial):
+    """How many outputs are compared with no allowance, within a bound, and in part not at all."""
+    for expected in trial.expected[0].values() if trial.expected else ():
+        worst = expected.bound.max(initial=0)
+        yield "outputs " + ("exact" if worst == 0 else "bounded" if worst < inf else "in doubt")
 
 
 def traits(trial, tiling):

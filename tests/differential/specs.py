@@ -89,12 +89,13 @@ class Want:
 
 
 class Writer(Chooser):
-    def __init__(self, draw, contracts):
+    def __init__(self, draw, theme):
         super().__init__(draw)
-        self.contracts = contracts
-        self.axis = None if contracts else self.pick([None] * 6 + ["axis", "axes"])
+        self.contracts, self.tangled = theme == "contractions", theme == "tangles"
+        self.axis = None if self.contracts else self.pick([None] * 6 + ["axis", "axes"])
         spaces = [("N", "M"), ("N", "M", "K"), ("N", "M", "K"), ("N", BATCH), ("N", "M", BATCH)]
         spaces += [("N", "K", "P"), ("N", "M", "K", "P"), ("N",), ("N", "M", "K", BATCH)]
+        spaces += [("N", "M"), ("N", BATCH)] * 4 * self.tangled
         spaces = [each for each in spaces if len(each) > 2 or not self.contracts]
         self.space = frozenset(("N", BATCH) if self.axis else self.pick(spaces))
         self.window = self.pick(WINDOWS) if "P" in self.space else None
@@ -103,13 +104,14 @@ class Writer(Chooser):
 
     def spec(self):
         outputs = []
-        count = self.pick([1, 1, 1, 2, 2, 3])
+        count = self.pick([1, 2, 3, 3] if self.tangled else [1, 1, 1, 2, 2, 3])
         for name in ("y", "z", "w")[:count]:
             dims = frozenset(dim for dim in sorted(self.space) if not self.one_in(4))
             if self.contracts:
                 dims = self.space - {self.pick(self.space)}
             kind = self.pick([REAL] * 7 + [INT] * 4 + [BOOL, COMPLEX])
-            value = self.compound(Want(kind, dims, self.pick([2, 3, 1, 2, 3, 4][: 7 - count])))
+            depth = self.pick([3, 4, 5] if self.tangled else [2, 3, 1, 2, 3, 4][: 7 - count])
+            value = self.compound(Want(kind, dims, depth))
             self.statements.append(f"{name} = {value.text}")
             outputs.append(f"{name}: {self.dtype(kind)}[{', '.join(self.shape(dims))}]")
             self.named.append(Value(name, kind, value.dims, value.exact))
@@ -145,7 +147,7 @@ class Writer(Chooser):
 
     def value(self, want):
         fitting = [each for each in self.named if _fits(each, want)]
-        if fitting and self.one_in(4):
+        if fitting and self.one_in(2 if self.tangled else 4):
             return self.pick(fitting[::-1])
         if want.depth <= 0 or self.one_in(5):
             return self.leaf(want)
@@ -191,7 +193,7 @@ class Writer(Chooser):
 
     def compound(self, want):
         forms = [self.pointwise] * 4 + [self.select, self.cast] + [self.read] * 4
-        forms += [self.reduction] * 4
+        forms += [self.reduction] * 4 + [self.pointwise, self.reduction] * 4 * self.tangled
         if len(want.dims) > 1:
             forms += [self.contraction] * (24 if self.contracts and want.dims < self.space else 2)
         if want.dims - {BATCH}:
