@@ -71,6 +71,21 @@ def test_a_comparison_that_rounding_decides_may_go_either_way(expect):
     assert expected.wrong(np.array([False, False])).tolist() == [False, True]
 
 
+def test_a_step_with_nothing_to_round_leaves_no_doubt(expect):
+    expected, _ = expect("floor((x + 0.5) * 3 - 0.5)", np.float32([0, 1, 2 / 3]))
+    assert expected.bound.tolist() == [0, 0, 1]
+
+
+def test_sums_of_whole_numbers_are_exact_until_they_could_round(expect):
+    expected, _ = expect("cumsum(x, N)", np.float32([3, -5, 2, 2**24, 1]))
+    assert (expected.bound == 0).tolist() == [True, True, True, False, False]
+
+
+def test_a_recurrence_is_open_once_a_product_of_its_decays_overflows(expect):
+    expected, _ = expect("cumsum(0 * x, N, decay = x)", np.float32([0.5, 1e20, 1e20, 0.5]))
+    assert np.isinf(expected.bound).tolist() == [False, False, True, True]
+
+
 def test_special_values_are_exact(expect):
     expected, got = expect("x * 2", np.float32([np.nan, np.inf, -0.0, 1]))
     assert not expected.wrong(got).any()

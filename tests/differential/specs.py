@@ -1,7 +1,7 @@
 """Draws valid specs, from the outputs down. Inputs are declared as the body comes to need them."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from opgen.core.dtypes import Kind
 
@@ -38,6 +38,7 @@ EXACT = {
         *("i + i", "i - i", "i * i", "i // i", "i % i", "i // 2", "i % 3", "-i", "abs(i)"),
         *("i & i", "i | i", "i ^ i", "~i", "i >> 1", "i << b", "i ** 2", "sign(i)", "i + b"),
         *("minimum(i, i)", "maximum(i, i)", "add(i, i)"),
+        *("((i << 50) + i) // i", "((i << 51) - i) % i", "(i << 53) // ((i << 31) + 1)"),
     ),
     REAL: (
         *("r + r", "r - r", "r * r", "r * r + r", "r - r * r", "r * i", "r + i", "r * b", "-r"),
@@ -60,7 +61,7 @@ WINDOWS = (
 )
 """Sizes for `P`, each with a position that is always inside `N`."""
 
-MOST_DIMS, MOST_INPUTS = 4, 5
+MOST_DIMS, MOST_INPUTS = 5, 5
 
 
 @dataclass(frozen=True)
@@ -96,9 +97,12 @@ class Writer(Chooser):
         spaces = [("N", "M"), ("N", "M", "K"), ("N", "M", "K"), ("N", BATCH), ("N", "M", BATCH)]
         spaces += [("N", "K", "P"), ("N", "M", "K", "P"), ("N",), ("N", "M", "K", BATCH)]
         spaces += [("N", "M"), ("N", BATCH)] * 4 * self.tangled
+        spaces += [("N", "M", "K", "C"), ("N", "M", "K", "C", "P")] * (1 + self.contracts)
         spaces = [each for each in spaces if len(each) > 2 or not self.contracts]
         self.space = frozenset(("N", BATCH) if self.axis else self.pick(spaces))
         self.window = self.pick(WINDOWS) if "P" in self.space else None
+        self.fixed = {dim: self.pick("32314") for dim in sorted(self.space & {"K", "C"})}
+        self.fixed = self.fixed if self.one_in(3) else {}
         self.inputs, self.named, self.statements = [], [], []
         self.required, self.optional, self.sized, self.variables = [], [], set(), set()
 
@@ -108,7 +112,7 @@ class Writer(Chooser):
         for name in ("y", "z", "w")[:count]:
             dims = frozenset(dim for dim in sorted(self.space) if not self.one_in(4))
             if self.contracts:
-                dims = self.space - {self.pick(self.space)}
+                dims = self.space - ({"K", "C"} if "C" in self.space else {self.pick(self.space)})
             kind = self.pick([REAL] * 7 + [INT] * 4 + [BOOL, COMPLEX])
             depth = self.pick([3, 4, 5] if self.tangled else [2, 3, 1, 2, 3, 4][: 7 - count])
             value = self.compound(Want(kind, dims, depth))
@@ -126,9 +130,10 @@ class Writer(Chooser):
 
         if mentions("P"):
             body.insert(0, f"dim P = {self.window[0]}")
+        body[:0] = [f"dim {dim} = {size}" for dim, size in self.fixed.items() if mentions(dim)]
         parameters = [*self.required]
         parameters += [f"{name}: {type_}" for name, type_ in ATTRIBUTES.items() if mentions(name)]
-        for dim in sorted(filter(mentions, self.space - self.sized - {"P"})):
+        for dim in sorted(filter(mentions, self.space - self.sized - {"P", *self.fixed})):
             parameters.append("shape: shape" if dim == BATCH else f"size_{dim}: int")
             body[:0] = [] if dim == BATCH else [f"dim {dim} = size_{dim}"]
         parameters += self.optional
@@ -139,7 +144,7 @@ class Writer(Chooser):
         return "\n    ".join([f"{head} -> ({', '.join(outputs)}) {{", *body]) + "\n}\n"
 
     def shape(self, dims):
-        usual = [dim for dim in (BATCH, "M", "P", "K", "N") if dim in dims]
+        usual = [dim for dim in (BATCH, "M", "C", "P", "K", "N") if dim in dims]
         return self.shuffled(dims) if not self.axis and self.one_in(3) else usual
 
     def dtype(self, kind):
@@ -257,9 +262,13 @@ class Writer(Chooser):
     def contraction(self, want):
         """Each operand lacks a dimension of the result, which is what the blocked form needs."""
         over, dims = self.inner(want)
+        if len(fresh := self.space - want.dims) == 2 and self.one_in(2):
+            over, dims = sorted(fresh), self.space
         lacked = [*self.shuffled(dims - set(over)), None, None]
         shallow = Want(want.kind, dims, min(want.depth, 2), want.exact)
-        a, b = (self.value(shallow.operand(dims=dims - {each})) for each in lacked[:2])
+        first, second = (shallow.operand(dims=dims - {each}) for each in lacked[:2])
+        a = self.read(replace(first, depth=1)) if self.one_in(3) else self.value(first)
+        b = self.value(second)
         forms = ["sum({} * {}, {})"] * 3 + ["sum(({} - {}) ** 2, {})"]
         forms += ["max({} + {}, {})"] * (want.kind < COMPLEX)
         forms += ["argmin({} - {}, {})"] * (want.kind is INT and over in (["K"], ["N"], ["M"]))
@@ -298,6 +307,8 @@ class Writer(Chooser):
 
     def read(self, want):
         along, dims = self.inner(want, batch=False)
+        if want.dims - {BATCH} and self.one_in(3):  # As in a stencil or a convolution.
+            along, dims = [self.pick(want.dims - {BATCH})], want.dims
         value = self.value(want.operand(dims=dims))
         positions, safes = zip(*(self.position(want.operand(INT), d) for d in along), strict=True)
         pairs = [(dim, each.text) for dim, each in zip(along, positions, strict=True)]
@@ -313,7 +324,7 @@ class Writer(Chooser):
 
     def position(self, want, dim):
         """A position in `dim`, and whether the build accepts it with no guard."""
-        forms = ["affine", "affine", "affine", "data", "data", "computed"]
+        forms = ["affine", "affine", "affine", "data", "data", "computed", "scaled"]
         forms += ["reversed"] * (dim in want.dims)
         window = self.window and dim == "N" and frozenset(re.findall("[PK]", self.window[1]))
         forms += ["window"] * 6 * bool(window and window <= want.dims)
@@ -330,7 +341,11 @@ class Writer(Chooser):
                 value = self.value(want)
             case "affine":
                 value = self.affine(want, dim)
-        if not self.one_in(3):
+            case "scaled":
+                value = self.affine(want, dim)
+                scale = self.pick(["// 2", "* 3 // 2", "// 3", "* 7 // 4", "^ 1", "% 5"])
+                value = _of(f"({value.text} {scale})", want, value)
+        if self.one_in(2):
             return value, False
         self.statements.append(f"require {dim} > 0")
         inside = self.pick(["({} % {})", "minimum(maximum({}, 0), {} - 1)"])

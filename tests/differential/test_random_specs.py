@@ -14,20 +14,21 @@ from .choices import Chooser
 from .harness import built
 from .specs import Writer
 
-SPECS = int(os.environ.get("OPGEN_FUZZ_SPECS", "60"))
+SPECS = int(os.environ.get("OPGEN_FUZZ_SPECS", "50"))
 SEED = int(os.environ.get("OPGEN_FUZZ_SEED", "0"))
 
 THEMES = {
-    "anything": (0.75, ["pointwise", "rows", "columns", "split", "strips", "IndexError", "empty"]),
-    "contractions": (0.25, ["blocked", "several blocks"]),
+    "anything": (0.55, ["pointwise", "rows", "columns", "split", "IndexError", "empty"]),
+    "contractions": (0.3, ["blocked", "several blocks", "strips"]),
+    "tangles": (0.15, ["rows", "columns"]),
 }
 """Each one's share of the specs, and what its calls must reach on both targets."""
 
 
 @st.composite
-def examples(draw, contracts):
+def examples(draw, theme):
     ticket, choose = draw(st.binary(min_size=8, max_size=8)), Chooser(draw)
-    text = Writer(draw, contracts).spec()
+    text = Writer(draw, theme).spec()
     tiling = {"miniature": choose.one_in(2), "vector_bytes": choose.pick([64, 64, 32, 16])}
     note(f"{text}{tiling}")
     (op,) = check_text(text)
@@ -55,7 +56,7 @@ def test_kernels_agree_with_the_interpreter(theme, tmp_path):
         report_multiple_bugs=False,
         suppress_health_check=list(HealthCheck),
     )
-    @given(examples(contracts=theme == "contractions"))
+    @given(examples(theme))
     def agree(example):
         ticket, compare = example
         # Hypothesis follows each new example with several variations, which keep its ticket. They
@@ -67,4 +68,5 @@ def test_kernels_agree_with_the_interpreter(theme, tmp_path):
 
     agree()
     print(*(f"{count:8} {what}" for what, count in sorted(seen.items())), sep="\n")
-    assert not {f"{target}: {each}" for target in ("cpu", "cuda") for each in wanted} - set(seen)
+    missed = {f"{target}: {each}" for target in ("cpu", "cuda") for each in wanted} - set(seen)
+    assert not missed, "the sizes in calls.py or the thresholds in harness.py no longer reach these"

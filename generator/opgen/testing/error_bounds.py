@@ -22,6 +22,7 @@ from opgen.testing import tolerance
 Folding = Reduce | Scan | Scatter
 
 _EXTREMES = ("minimum", "maximum")
+_CORRECTLY_ROUNDED = ("add", "subtract", "multiply", "divide")
 _CLOSED_ON_WHOLES = ("add", "subtract", "multiply", "floor_divide", "remainder")
 
 
@@ -154,6 +155,10 @@ class ErrorBounds:
             return np.where(sum(errors) > 0, np.inf, 0.0)
         allowance: float | Array = tolerance.of_primitive(primitive, met.kind is Kind.COMPLEX)
         bound = self._swing(node, errors)
+        if primitive.name in _CORRECTLY_ROUNDED and met.kind is Kind.REAL:
+            # With nothing to round, a position such as `(i + 0.5) * 3 - 0.5` is not in doubt.
+            lost = sum(errors) + sum(_lost(each, DType.f32) for each in (*values, result))
+            allowance = np.where(lost == 0, 0.0, allowance)
         if primitive.name == "multiply":
             bound = bound + errors[0] * errors[1]  # All that there is, where both factors are 0.
         if met.kind is Kind.COMPLEX and allowance and primitive.result is not Result.BOOL:
