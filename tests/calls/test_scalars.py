@@ -15,7 +15,7 @@ VALUES = [True, 0, -7, 2**62, -0.0, 2.5, math.inf, math.nan, 1 - 2j]
 
 
 def function_of(primitive):
-    if primitive.symbol is None:
+    if primitive.symbol in (None, "**"):  # Generated code spells a power as a call.
         return getattr(scalars, primitive.name)
     return eval(
         f"lambda a: {primitive.symbol}a"

@@ -43,7 +43,7 @@ def moves(own, rng, rank):
         *[(1, partial(each, **folding)) for each in (ops.sum, ops.max, ops.mean, own.first_peak)],
         *[(1, partial(each, axis=axes)) for each in (own.running_sum, own.rotate, own.flat_peaks)],
         (1, partial(ops.softmax, axis=axis)),
-        (1, partial(ops.cast, dtype=rng.choice(["f32", "f32", "i32", "u8"]))),
+        (1, partial(ops.cast, dtype=rng.choice(["f32", "f32", "f64", "i32", "u8"]))),
         (1, partial(ops.multiply, x2=rng.choice([3, 100, 0.25]))),
         (1, partial(own.windows, size=rng.randint(1, 3), pad=rng.choice([0, None]))),
         (1, twos_like),
@@ -51,6 +51,8 @@ def moves(own, rng, rank):
         (2, partial(own.weigh, **folding)),
         (2, lambda table, ids: own.take(table, ops.remainder(ids, 2))),
         (2, own.tally),
+        (2, lambda x, y: ops.rms_norm(x, eps=ops.abs(ops.max(y)))),
+        (2, lambda x, y: own.rotate(x, by=ops.sum(y), axis=axes)),
         (3, lambda x, y, z: ops.where(ops.less(x, y), z, x)),
     ]
 

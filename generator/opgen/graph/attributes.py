@@ -8,7 +8,7 @@ from opgen.core.errors import DTypeError, ShapeError
 from opgen.core.signature import Attribute, DTypeChoice, Numeric, Parameter, Shape, Switch, Tensor
 from opgen.graph.definitions import definition
 from opgen.graph.reals import Real
-from opgen.graph.statements import Operation, symbolic_parts
+from opgen.graph.statements import Operation
 from opgen.graph.values import Value, spell_type
 from opgen.ir.nodes import Node
 from opgen.ir.op import Default, Define
@@ -19,7 +19,7 @@ from opgen.runtime.binding import Call
 from opgen.runtime.binding.attributes import check_choice, or_default
 from opgen.runtime.binding.dtypes import storage
 from opgen.runtime.binding.numbers import KINDS, converter
-from opgen.runtime.recording import Symbolic
+from opgen.runtime.recording import Symbolic, symbolic_parts
 from opgen.runtime.tensor_type import as_shape
 
 

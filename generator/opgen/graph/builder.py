@@ -16,13 +16,13 @@ from opgen.graph.attributes import check_sizes_are_fixed, settled, typed
 from opgen.graph.constants import LARGEST, evaluate
 from opgen.graph.program import Program
 from opgen.graph.reals import Real
-from opgen.graph.statements import Constant, Operation, Statement, symbolic_parts
+from opgen.graph.statements import Constant, Operation, Statement
 from opgen.graph.values import Value
 from opgen.ir.nodes import Attribute
 from opgen.runtime.arrays.intake import Held, Listed, adopt
 from opgen.runtime.hints import DTypeLike
 from opgen.runtime.op import Operator, result_types
-from opgen.runtime.recording import Symbolic
+from opgen.runtime.recording import Symbolic, symbolic_parts
 from opgen.runtime.tensor_type import Size, TensorType, as_dtype
 
 CALL_KEYWORDS = ("out", "device")

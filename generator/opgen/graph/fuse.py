@@ -217,6 +217,10 @@ def _fixed(value: Any) -> tuple[object, object]:
     return type(value), ATTRIBUTES[type(value)](value)
 
 
+def _any_float(value: float) -> Hashable:
+    return "float"
+
+
 def _identity(value: Hashable) -> Hashable:
     return value
 
@@ -226,7 +230,7 @@ class _Keys(dict[type, Callable[[Any], Hashable]]):
 
     def __missing__(self, cls: type) -> Callable[[Any], Hashable]:
         if issubclass(cls, float):
-            describe: Callable[[Any], Hashable] = type
+            describe: Callable[[Any], Hashable] = _any_float
         elif issubclass(cls, FunctionType | BuiltinFunctionType | Fused | Compiled):
             describe = _identity
         elif issubclass(cls, np.integer | np.bool_) or is_attribute(cls):

@@ -1,7 +1,7 @@
 """The lines of a program: calls of ops, and constants."""
 
 import reprlib
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,7 +14,7 @@ from opgen.graph.values import Value
 from opgen.runtime import formulas
 from opgen.runtime.binding import Call
 from opgen.runtime.op import Operator
-from opgen.runtime.recording import Symbolic
+from opgen.runtime.recording import Symbolic, symbolic_parts
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,15 +73,6 @@ class Constant:
 
 
 Statement = Operation | Constant
-
-
-def symbolic_parts(argument: object) -> Iterator[Symbolic]:
-    """The argument itself, or those among its elements."""
-    if isinstance(argument, Symbolic):
-        yield argument
-    elif isinstance(argument, tuple | list):
-        for each in argument:
-            yield from symbolic_parts(each)
 
 
 def _as_tensor(argument: object) -> object:

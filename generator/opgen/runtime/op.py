@@ -114,12 +114,12 @@ class Operator:
                 parts += (INPUTS[type(value)](value),)  # type: ignore[assignment]
             for value in attributes:
                 parts += (ATTRIBUTES[type(value)](value),)  # type: ignore[assignment]
-            if not (TRACING and recorder_for(())):
+            if not (TRACING and recorder_for()):
                 plan, key = memo.plans.get(parts), parts
         except UNKEYABLE:
             pass
         if key is None:
-            if recorder := recorder_for((*tensors, *attributes)):
+            if recorder := recorder_for(tensors, attributes):
                 check_has_no_out(out, self.signature.name)
                 return recorder.append(self, tensors, attributes, keepdims)
             if "dask.array" in sys.modules and any(map(is_dask_array, tensors)):

@@ -1,6 +1,6 @@
 """How a call of an op goes into a graph instead of running."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from threading import get_ident
 from typing import Any, Protocol
@@ -37,8 +37,20 @@ def tracing(recorder: Recorder) -> Iterator[None]:
             TRACING[thread] = outer
 
 
-def recorder_for(arguments: Iterable[object]) -> Recorder | None:
+def symbolic_parts(argument: object) -> Iterator[Symbolic]:
+    """The argument itself, or those among its elements."""
+    if isinstance(argument, Symbolic):
+        yield argument
+    elif isinstance(argument, tuple | list):
+        for each in argument:
+            yield from symbolic_parts(each)
+
+
+def recorder_for(
+    tensors: Sequence[object] = (), attributes: tuple[object, ...] = ()
+) -> Recorder | None:
     """The graph that a call with these arguments belongs to, if any."""
+    arguments = (*tensors, *symbolic_parts(attributes))
     found = (each.builder for each in arguments if isinstance(each, Symbolic))
     return TRACING.get(get_ident()) or next(found, None)
 

@@ -114,6 +114,7 @@ def _typing(
 where = _function("where")
 detach = _function("detach")
 fma = _function("fma")
+power = _function("power")
 minimum = _function("minimum")
 maximum = _function("maximum")
 abs = _function("abs")

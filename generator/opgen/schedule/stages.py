@@ -93,7 +93,7 @@ class Group:
         if repeats := self.outer - stage.dims if self.reductions else None:
             return f"it would be computed again at each position in {listed(repeats)}"
         if inner := stage.dims - self.outer:
-            return f"it is used in a sweep along {listed(inner)}, which cannot hold another sweep"
+            return f"it is used in a sweep along {listed(inner)}, which cannot hold another"
         if _contractions([*self.local, stage]) > MOST_CONTRACTIONS:
             return f"the registers of one kernel hold only {MOST_CONTRACTIONS} contractions"
         return None
