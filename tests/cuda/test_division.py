@@ -51,6 +51,12 @@ def test_quotients_that_are_nearly_ties(dividend, divisor):
     assert_correctly_rounded(a.astype(np.float32), b.astype(np.float32))
 
 
+def test_subnormal_quotients_that_are_exact_ties():
+    b = np.arange(3, 3 + 2 * ROWS, 2)[:, None] * 2.0**90
+    a = b * (np.arange(COLUMNS) + 0.5) * 2.0**-149
+    assert_correctly_rounded(a.astype(np.float32), b.astype(np.float32))
+
+
 def test_each_special_value_among_ordinary_ones():
     info = np.finfo(np.float32)
     specials = [0, info.smallest_subnormal, info.tiny, 2**-127, 0.3, 3, 2**127, info.max, np.inf]

@@ -7,6 +7,7 @@ import pytest
 from gpu.calls import CALLS
 
 import opgen
+from opgen.runtime.cuda.assembler import assemble
 from opgen.runtime.tiling.cuda import WARP
 from opgen.runtime.tiling.key import Access, Form, Layout, Panel, State, Walk
 
@@ -55,6 +56,11 @@ def test_a_call_agrees_with_numpy(name, index_bits):
     call = CALLS[name]
     assert {launch.key.index_bits for launch in call.launches} == {index_bits}
     call.check(call.function(*call.arguments))
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_a_calls_kernels_assemble_with_no_spill(name):
+    assert {assemble(ptx).spill_bytes for ptx in CALLS[name].kernels} == {0}
 
 
 def test_the_calls_show_every_trait_of_a_key():

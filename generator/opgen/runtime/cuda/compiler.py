@@ -30,6 +30,8 @@ def compile_kernel(function: Callable[..., Any], key: Key) -> str:
         entry = compiled.library.get_function(symbol)
         compiler.kernel_fixup(entry, debug=False)
         # The blocked form needs a second block on the multiprocessor while one waits for its loads.
-        nvvm.set_launch_bounds(entry, (key.threads, 2) if key.form is Form.BLOCKED else key.threads)
+        # With 64-bit indices, making room for that would spill.
+        paired = key.form is Form.BLOCKED and key.index_bits == 32
+        nvvm.set_launch_bounds(entry, (key.threads, 2) if paired else key.threads)
         ptx: str = compiled.library.get_asm_str(cc=COMPUTE_CAPABILITY)
     return ptx.replace(symbol, function.__name__)

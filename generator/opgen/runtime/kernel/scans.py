@@ -90,8 +90,9 @@ def _recur(
     def in_order() -> list[Vector]:
         return _flat(_in_order(walk.threads, block, carried, elements))
 
-    # After a NaN, the order makes no difference.
-    suspect = reduce(or_, (any_lane(~(absolute(part) < inf)) for part in _flat(usual)))
+    # A lone thread carries its last result. After a NaN, the order makes no difference.
+    watched = _flat(usual if walk.threads > 1 else usual[:1])
+    suspect = reduce(or_, (any_lane(~(absolute(part) < inf)) for part in watched))
     suspect &= (carried == carried).vectors[0]
     suspect = any_near(suspect, walk.threads) if walk.threads > 1 else suspect
     return _pair(dtype, either(~suspect, lambda: _flat(usual), in_order))
