@@ -291,6 +291,19 @@ def test_a_built_program_is_cut_along_its_symbolic_sizes():
     check(program.compile()(chunked), np.tanh(x), ((2, 1), (4,)))
 
 
+def test_gradients_are_summed_over_the_chunks_along_which_an_input_is_repeated():
+    (g, arriving), (x, chunked), (w, weight) = lazy(2, 3, 4), lazy(3, 3, 4), lazy(2, 1, 4)
+    x_grad, w_grad = ops.multiply_grad(arriving, chunked, weight)
+    check(x_grad, g * w)
+    check(w_grad, (g * x).sum(0, keepdims=True))
+    x_grad, w_grad = ops.multiply_grad(arriving, chunked, weight, x2_wanted=False)
+    check(x_grad, g * w, ((2, 1), (2, 1, 1)))
+    check(w_grad, np.empty(0))
+    check(ops.sum_grad(arriving[:, 0], chunked, 1), g[:, :1].repeat(4, 1), ((2, 1), (4,)))
+    check(ops.tanh_grad(arriving, chunked, x_wanted=False), np.empty(0))
+    check(ops.tanh_grad(arriving[0, :0], chunked[0, :0]), np.empty(0))
+
+
 def test_infer_takes_dask_arrays():
     assert ops.SumOp.infer(da.ones((3, 4), dtype="int8"), 0) == TensorType(4, "int64")
 

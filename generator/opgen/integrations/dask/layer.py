@@ -1,6 +1,6 @@
 """Checks a call on Dask arrays, and hands it to Dask's `blockwise`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from math import isnan, nan
 from operator import getitem
 from typing import Any
@@ -36,26 +36,29 @@ def call_lazily(
         attributes = plain_attributes(signature, attributes)
         arrays, constants = _sorted(operator, tensors, attributes)
         inputs = {at: _input(call, signature.inputs[at].name, x) for at, x in arrays.items()}
-        outputs = [
-            _output(call, y.name, e) for y, e in zip(signature.outputs, layouts, strict=True)
-        ]
-        tied = _flattened(call) | ties(definition(operator))
+        outputs = {
+            at: _output(call, y.name, layouts[at])
+            for at, y in enumerate(signature.outputs)
+            if y.like is None or layouts[at].shape != (0,)  # not a gradient that is left out
+        }
+        tied = _tied_by_shapes(call, outputs.values()) | ties(definition(operator))
         batched = any(BATCH in y.dims for y in signature.outputs)
-        cuts = choose_cuts(list(inputs.values()), outputs, tied, batched)
+        cuts = choose_cuts(list(inputs.values()), list(outputs.values()), tied, batched)
 
     unknown = tuple(_places(label, inputs) for label, sizes in cuts.items() if isnan(sum(sizes)))
     function = BlockCall(Portable(operator), constants, attributes, bool(keepdims), unknown)
     operands = [(_rechunked(arrays[at], x.under(cuts)), x.labels) for at, x in inputs.items()]
     name, dtypes = signature.name, [layout.dtype.numpy for layout in layouts]
-    if len(outputs) == 1:
+    if len(outputs) == len(layouts) == 1:
         return _blockwise(function, name, operands, outputs[0], cuts, dtypes[0])
     # Each task gives a tuple, from which each output takes its own.
     whole = Chunked(name, tuple(cuts), tuple(cuts.values()), 0)
     tuples = _blockwise(function, name, operands, whole, cuts, np.dtype(object)), whole.labels
-    return tuple(
-        _blockwise(getitem, f"{name}-{y.name}", [tuples, (at, None)], y, cuts, dtypes[at])
-        for at, y in enumerate(outputs)
-    )
+    results = [da.empty(0, dtype=dtype) for dtype in dtypes]
+    for at, y in outputs.items():
+        pair = [tuples, (at, None)]
+        results[at] = _blockwise(getitem, f"{name}-{y.name}", pair, y, cuts, dtypes[at])
+    return tuple(results) if len(results) > 1 else results[0]
 
 
 def _sorted(
@@ -102,10 +105,18 @@ def _output(call: Call, name: str, layout: Layout) -> Chunked:
     return Chunked(name, _labels(call, name, len(chunks)), chunks, layout.dtype.itemsize)
 
 
-def _flattened(call: Call) -> dict[str, str]:
-    """A named dimension of several axes may be one axis in another tensor."""
+def _tied_by_shapes(call: Call, outputs: Iterable[Chunked]) -> dict[str, str]:
+    """The ties that only the call shows."""
+    # A named dimension of several axes may be one axis in another tensor.
     several = (dim for dim, sizes in call.sizes.items() if dim != BATCH and len(sizes) > 1)
-    return dict.fromkeys(several, "it stands for several axes")
+    tied = dict.fromkeys(several, "it stands for several axes")
+    # A gradient has its input's own shape, which may be one that is repeated.
+    for y in outputs:
+        full = {label for label, own in zip(y.labels, y.chunks, strict=True) if own != (1,)}
+        for dim, sizes in call.sizes.items():
+            if any(n != 1 and (dim, back) not in full for back, n in enumerate(reversed(sizes))):
+                tied.setdefault(dim, f"`{y.name}` is a sum over it")
+    return tied
 
 
 def _places(label: Label, inputs: Mapping[int, Chunked]) -> tuple[tuple[int, int], ...]:
