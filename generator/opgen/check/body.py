@@ -1,8 +1,8 @@
 """Checks an op's statements, and assembles the checked op."""
 
 import inspect
-from dataclasses import dataclass, field
-from typing import assert_never
+from dataclasses import dataclass, field, replace
+from typing import assert_never, cast
 
 from opgen.check.evidence import check_example, check_reference
 from opgen.check.expressions import Lowering
@@ -15,7 +15,8 @@ from opgen.check.widening import at_most, fitted, integer
 from opgen.core.dtypes import Kind
 from opgen.core.signature import Signature, Tensor
 from opgen.core.terms import kinds
-from opgen.ir.nodes import Input, Node
+from opgen.ir.marks import unmarked
+from opgen.ir.nodes import Input, Node, Read, Scatter
 from opgen.ir.op import Define, Example, Op, Require
 from opgen.ir.walk import postorder
 from opgen.ir.widening import widened
@@ -53,7 +54,8 @@ def check_op(definition: tree.OpDefinition, callees: Callees) -> tuple[Op, list[
         definition.span.text,
         definition.span.source.file,
     )
-    return op, scope.sites
+    plain = unmarked(site.node for site in scope.sites)
+    return op, [replace(site, node=cast(Read | Scatter, plain[site.node])) for site in scope.sites]
 
 
 @dataclass

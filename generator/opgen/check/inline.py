@@ -51,7 +51,8 @@ def inline(lower: Lowering, call: tree.Call, op: Op) -> Value:
     dtypes = {
         v.name: _bind_variable(lower, v, signature, given, passed) for v in signature.variables
     }
-    substitute = Substitution(dtypes, dims)
+    scope.calls += 1
+    substitute = Substitution(dtypes, dims, site=scope.calls)
 
     def admit(name: str, value: Node, dtype: Term) -> Node:
         span = given[name].span if name in given else call.span

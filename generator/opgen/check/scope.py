@@ -59,6 +59,8 @@ class Scope:
     names: dict[Node, str] = field(default_factory=dict)
     sites: list[Site] = field(default_factory=list)
     operations: int = 0
+    calls: int = 0
+    """Of ops, so far."""
 
     def define(self, name: tree.Name, value: Value | Unusable) -> None:
         if name.text in self.places:

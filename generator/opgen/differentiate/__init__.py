@@ -6,6 +6,7 @@ from opgen.core.signature import Signature, Switch, Tensor, carries_gradient
 from opgen.differentiate.cotangent import ZERO, Cotangent
 from opgen.differentiate.dimensions import Dimensions
 from opgen.differentiate.reverse import propagate
+from opgen.ir.marks import unmarked
 from opgen.ir.nodes import Chosen, Input, Node, Read, Scatter, apply
 from opgen.ir.op import Op
 from opgen.ir.walk import postorder, rewrite
@@ -15,7 +16,7 @@ def gradient_of(op: Op) -> Op:
     """Takes a cotangent for each output and then the op's parameters; gives each input's."""
     signature = _signature(op.signature)
     arriving = {str(y.like): Input(y.name, y.dtype, y.dims) for y in signature.cotangents}
-    seeds = [(op.outputs[name], Cotangent.of(node), node.dims) for name, node in arriving.items()]
+    seeds = [(op.differentiable[y], Cotangent.of(node), node.dims) for y, node in arriving.items()]
     dimensions = Dimensions(op)
     cotangents = propagate(seeds, dimensions)
 
@@ -31,6 +32,7 @@ def gradient_of(op: Op) -> Op:
             node = rewrite([op.gradients[x.name]], stated)[op.gradients[x.name]]
         else:
             node = cotangents[x].value if x in cotangents else ZERO
+        node = unmarked([node])[node]
         # A gradient that is not wanted raises nothing.
         quiet = apply("where", Chosen(wanted.name, True), node, ZERO)
         outputs[gradient.name] = quiet if _may_raise(node) else node

@@ -80,6 +80,10 @@ class Cotangent:
         return replace(self, factors=(*total, *steady))
 
 
+Message = tuple[Node, Cotangent, frozenset[str]]
+"""A value, what is sent to it, and the dimensions at each point of which that is sent."""
+
+
 def total(parts: Sequence[Cotangent]) -> Cotangent:
     """Of what a value's users send it."""
     terms = [part if n == 1 else part.times(Const(float(n))) for part, n in Counter(parts).items()]

@@ -5,21 +5,21 @@ from collections.abc import Iterable, Iterator
 
 from opgen.core.dtypes import Kind
 from opgen.core.terms import kinds
-from opgen.differentiate.cotangent import Cotangent, total
+from opgen.differentiate.cotangent import Cotangent, Message, total
 from opgen.differentiate.dimensions import Dimensions
 from opgen.differentiate.folds import through_reduction, through_scan, through_scatter
 from opgen.differentiate.reads import through_read
 from opgen.differentiate.slopes import may_be_complex, through_primitive
+from opgen.differentiate.stated import StatedGradients
+from opgen.ir.marks import Inlined, Result
 from opgen.ir.nodes import Apply, Cast, Const, Input, Node, Read, Reduce, Scan, Scatter, apply
 from opgen.ir.walk import postorder
-
-Message = tuple[Node, Cotangent, frozenset[str]]
-"""A value, what is sent to it, and the dimensions at each point of which that is sent."""
 
 
 def propagate(seeds: Iterable[Message], dimensions: Dimensions) -> dict[Node, Cotangent]:
     seeds = list(seeds)
-    order = list(postorder(node for node, _, _ in seeds))
+    roots = [node for node, _, _ in seeds]
+    order = list(postorder(roots))
     active: set[Node] = set()
     for node in order:
         varies = isinstance(node, Input) or not active.isdisjoint(node.children)
@@ -36,9 +36,12 @@ def propagate(seeds: Iterable[Message], dimensions: Dimensions) -> dict[Node, Co
                 arrived[node].append(g.summed(dims - node.dims))
 
     deliver(seeds)
-    cotangents = {}
+    stated = StatedGradients(roots, order, active)
+    cotangents: dict[Node, Cotangent] = {}
     for node in reversed(order):
-        if node in arrived:
+        if isinstance(node, Inlined):
+            deliver(stated.through(node, cotangents))
+        elif node in arrived:
             cotangents[node] = total(arrived[node])
             deliver(_through(node, cotangents[node], dimensions))
     return cotangents
@@ -50,6 +53,8 @@ def _through(node: Node, g: Cotangent, dimensions: Dimensions) -> Iterator[Messa
             sent, dims = through_primitive(node, g), node.dims
         case Cast():
             sent, dims = iter([(node.value, _through_cast(node, g))]), node.dims
+        case Result():
+            sent, dims = iter([(node.value, g)]), node.dims
         case Reduce():
             sent, dims = through_reduction(node, g), node.dims.union(node.over)
         case Scan():

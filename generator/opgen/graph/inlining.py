@@ -10,7 +10,7 @@ from opgen.core.dtypes import DType, Kind, is_double, limits
 from opgen.core.signature import Numeric, Switch, Tensor
 from opgen.core.terms import Term, kinds, resolve
 from opgen.graph.axes import Axis
-from opgen.graph.placement import Placement
+from opgen.graph.placement import Placement, Span
 from opgen.graph.reals import Real
 from opgen.graph.sizes import Sizes
 from opgen.graph.values import Value
@@ -19,6 +19,7 @@ from opgen.ir.nodes import Apply, Cast, Const, Fold, Node, Read, Reduce, Scan, S
 from opgen.ir.op import Define
 from opgen.ir.parameters import literals
 from opgen.ir.substitution import Substitution, size_of
+from opgen.ir.walk import crossed
 from opgen.ir.widening import widened
 
 
@@ -40,7 +41,14 @@ def inline(
         passed[name] = (sizes.moved(passed[name][0], at),)
 
     dims = {dim: sizes.dims(each.inner) for dim, each in placement.dims.items()}
-    substitute = _Substitution(placement.call.dtypes, dims, doubles=placement.call.work is not work)
+    substitute = _Substitution(
+        placement.call.dtypes,
+        dims,
+        site=len(nodes),
+        sizes=sizes,
+        spans={dim: each.inner for dim, each in placement.dims.items()},
+        doubles=placement.call.work is not work,
+    )
     steps, results, names = expand(op, substitute, passed, _admit)
     for step in steps:
         if isinstance(step, Define):
@@ -106,20 +114,46 @@ def _rounded(node: Node, dtype: DType) -> Node:
     return Cast(node, dtype)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class _Substitution(Substitution):
-    doubles: bool = False
+    sizes: Sizes
+    spans: Mapping[str, Span]
+    doubles: bool
     """Whether the op works in f64, and the rest of its program does not."""
 
     def _rebuild(self, node: Node) -> Node:
+        if dim := next((each for each in _walked(node) if len(self.spans[each]) > 1), None):
+            return self._along_one_axis(node, dim)
         new = super()._rebuild(node)
         # No solver runs on a graph, so a proof of bounds is kept as long as its premises are.
         if isinstance(node, Read) and isinstance(new, Read) and node.inside:
             premises = all(self.done[each].uniform for each in self.done if each.uniform)
-            new = replace(new, inside=premises and new.dims == set(self._all(tuple(node.dims))))
+            new = replace(new, inside=premises and new.dims == set(self.shape(tuple(node.dims))))
         if isinstance(new, Reduce) and new.value.uniform and Kind.COMPLEX not in kinds(new.type):
             new = _without_loop(new)
         return _in_double(new) if self.doubles and not new.uniform else new
+
+    def _along_one_axis(self, node: Node, dim: str) -> Node:
+        """For a stated gradient that walks a dimension which the outputs take as several axes."""
+        sizes, span = self.sizes, self.spans[dim]
+        line = Axis(f"{dim}_flat", 0)
+        sizes.define(sizes.dim(line), sizes.count(span), "")
+        positions = sizes.positions(span, sizes.flat((line,)))
+        operands = {child: sizes.moved(self.done[child], positions) for child in node.children}
+        flat = replace(
+            self,
+            dims={**self.dims, dim: sizes.dims((line,))},
+            spans={**self.spans, dim: (line,)},
+            done=self.done | operands,
+        )
+        return sizes.moved(flat._rebuild(node), {line: sizes.flat(span)})
+
+
+def _walked(node: Node) -> tuple[str, ...]:
+    """The dimensions that it needs as one axis each."""
+    if isinstance(node, Reduce) and node.fold not in (Fold.ARGMAX, Fold.ARGMIN):
+        return ()
+    return (node.into,) if isinstance(node, Scatter) else crossed(node)
 
 
 def _without_loop(fold: Reduce) -> Node:

@@ -7,9 +7,10 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from opgen.core.dtypes import DType, Kind
-from opgen.core.signature import Numeric, Parameter, Switch, Tensor
-from opgen.core.terms import Promoted, Term, bindings, resolve
-from opgen.ir.nodes import Cast, Node
+from opgen.core.signature import Numeric, Parameter, Switch, Tensor, carries_gradient
+from opgen.core.terms import Promoted, Term, bindings, kinds, resolve
+from opgen.ir.marks import Arriving, Inlined, Result, Withheld
+from opgen.ir.nodes import Cast, Input, Node
 from opgen.ir.op import Define, Op, Require
 from opgen.ir.parameters import leaves, literals
 from opgen.ir.substitution import Substitution, substitute_term
@@ -54,15 +55,51 @@ def expand(
         elif step.parameter not in passed:
             enter(parameters[step.parameter], tuple(map(substitute, step.values)))
 
-    results = tuple(
-        _returned(substitute(op.outputs[y.name]), substitute_term(y.dtype, substitute.dtypes))
-        for y in signature.outputs
-    )
+    stated = [x for x in signature.inputs if x.name in op.gradients]
+    arguments = {x: substitute.done[leaves(x)[0]] for x in stated}
+    arguments = {x: node for x, node in arguments.items() if _may_vary(node)}
+    substitute.done.update({leaves(x)[0]: Withheld(node) for x, node in arguments.items()})
+
+    for node in op.outputs.values():  # These are the nodes that have names.
+        substitute(node)
     names: dict[Node, str] = {}
     for node, name in op.names.items():
         if node in substitute.done and node.children:
             names.setdefault(substitute.done[node], name)
+    results = tuple(
+        _returned(
+            substitute(op.differentiable[y.name]), substitute_term(y.dtype, substitute.dtypes)
+        )
+        for y in signature.outputs
+    )
+    if arguments:
+        results = _with_gradients(op, substitute, results, arguments)
     return Expansion(steps, results, names)
+
+
+def _may_vary(node: Node) -> bool:
+    return not node.uniform and max(kinds(node.type)) >= Kind.REAL
+
+
+def _with_gradients(
+    op: Op, substitute: Substitution, results: tuple[Node, ...], arguments: Mapping[Tensor, Node]
+) -> tuple[Node, ...]:
+    outputs = op.signature.outputs
+    for which, y in enumerate(outputs):
+        arriving = substitute(Arriving(which, y.dtype, y.dims))
+        substitute.done[Input(f"{y.name}.grad", y.dtype, y.dims)] = arriving
+    call = Inlined(
+        (substitute.site,),
+        results,
+        tuple(substitute.shape(y.dims) for y in outputs),
+        tuple(arguments.values()),
+        tuple(substitute.shape(x.dims) for x in arguments),
+        tuple(substitute(op.gradients[x.name]) for x in arguments),
+    )
+    return tuple(
+        Result(call, which) if carries_gradient(y) else results[which]
+        for which, y in enumerate(outputs)
+    )
 
 
 def _returned(node: Node, dtype: Term) -> Node:

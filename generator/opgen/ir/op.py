@@ -1,10 +1,12 @@
 """A checked op: what the front end hands to the rest of the compiler."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from opgen.core.signature import Signature
+from opgen.ir.marks import MARKS, unmarked
 from opgen.ir.nodes import Node
+from opgen.ir.walk import postorder
 
 
 @dataclass(frozen=True)
@@ -66,3 +68,31 @@ class Op:
     """The op's text in its spec, with line feeds for line ends."""
     file: str = ""
     """The spec's path below the specs folder, with forward slashes."""
+    marked: Mapping[str, Node] = field(default_factory=dict)
+    """If they inline an op that states a gradient, the outputs with the nodes of `ir.marks`."""
+
+    def __post_init__(self) -> None:
+        """Leaves marks nowhere but in `marked`."""
+        conditions = [step.condition for step in self.steps if isinstance(step, Require)]
+        roots = [*self.outputs.values(), *self.gradients.values(), *self.names, *conditions]
+        if not any(isinstance(node, MARKS) for node in postorder(roots)):
+            return
+        plain = unmarked(roots)
+        outputs = {name: plain[node] for name, node in self.outputs.items()}
+        vars(self).update(
+            steps=tuple(
+                replace(step, condition=plain[step.condition])
+                if isinstance(step, Require)
+                else step
+                for step in self.steps
+            ),
+            outputs=outputs,
+            names={plain[node]: name for node, name in self.names.items()},
+            gradients={name: plain[node] for name, node in self.gradients.items()},
+            marked={} if outputs == self.outputs else self.outputs,
+        )
+
+    @property
+    def differentiable(self) -> Mapping[str, Node]:
+        """The outputs, with all that their gradients depend on."""
+        return self.marked or self.outputs

@@ -13,14 +13,16 @@ from typing import Any
 from opgen.core import signature, terms
 from opgen.core.dtypes import DType
 from opgen.core.primitives import PRIMITIVES, Primitive
+from opgen.ir.marks import MARKS
 from opgen.ir.nodes import Fold, Node
 from opgen.ir.op import Default, Define, Example, Op, Require, nodes_of
 from opgen.ir.walk import postorder
 
 FORMAT = 1
 
-_RECORDS = (
+_RECORDS: tuple[type, ...] = (
     *Node.__subclasses__(),
+    *MARKS,
     *(Default, Define, Require, Example),
     *(signature.Tensor, signature.Numeric, signature.Switch),
     *(signature.Axis, signature.Shape, signature.DTypeChoice),
@@ -31,7 +33,8 @@ _RECORDS = (
 def dumps(op: Op, note: str = "") -> str:
     """The same text for the same op. `note` goes on the second line, and `loads` ignores it."""
     steps = [node for step in op.steps for node in nodes_of(step)]
-    nodes = postorder([*steps, *op.outputs.values(), *op.gradients.values(), *op.names])
+    roots = [*steps, *op.outputs.values(), *op.gradients.values(), *op.names, *op.marked.values()]
+    nodes = postorder(roots)
     writer = _Writer({node: number for number, node in enumerate(nodes)})
     body = {
         "parameters": [writer.value(each) for each in op.signature.parameters],
@@ -44,6 +47,8 @@ def dumps(op: Op, note: str = "") -> str:
         "examples": [writer.value(example) for example in op.examples],
         "source": op.source.split("\n"),
     }
+    if op.marked:
+        body["marked"] = [writer.value(pair) for pair in op.marked.items()]
     declared = writer.value(op.signature.variables)
     head = {"note": note, "format": FORMAT, "name": op.signature.name, "file": op.file}
     head |= {"doc": op.doc, "reference": op.reference, "declared": declared}
@@ -100,6 +105,7 @@ def loads(text: str) -> Op:
         examples=read(data["examples"]),
         source="\n".join(data["source"]),
         file=data["file"],
+        marked=dict(read(data.get("marked", []))),
     )
 
 

@@ -1,13 +1,13 @@
 """Rewrites an op's graph in the terms of its caller."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import assert_never
 
 from opgen.core.dtypes import DType
 from opgen.core.terms import Mapped, Promoted, Term, Variable, mapped, promoted
-from opgen.ir import nodes
+from opgen.ir import marks, nodes
 from opgen.ir.nodes import Node, apply
 from opgen.ir.walk import postorder
 from opgen.ir.widening import widened
@@ -36,6 +36,8 @@ class Substitution:
     """One of the caller's dimensions for each of the callee's, and any number for `...`."""
     done: dict[Node, Node] = field(default_factory=dict)
     """The nodes rewritten so far. The caller enters those that stand for parameters."""
+    site: int = 0
+    """Differs for each call that the caller makes."""
 
     def __call__(self, root: Node) -> Node:
         for node in postorder([root], lambda each: () if each in self.done else each.children):
@@ -47,7 +49,7 @@ class Substitution:
         (only,) = self.dims[name]
         return only
 
-    def _all(self, names: tuple[str, ...]) -> tuple[str, ...]:
+    def shape(self, names: tuple[str, ...]) -> tuple[str, ...]:
         return tuple(dim for name in names for dim in self.dims[name])
 
     def _rebuild(self, node: Node) -> Node:
@@ -63,10 +65,10 @@ class Substitution:
             case nodes.Read():
                 positions = tuple(new[position] for position in node.positions)
                 fallback = new[node.fallback] if node.fallback else None
-                along = self._all(node.along)
+                along = self.shape(node.along)
                 return nodes.Read(new[node.value], along, positions, fallback, node.checked)
             case nodes.Reduce():
-                if over := self._all(node.over):
+                if over := self.shape(node.over):
                     return nodes.Reduce(node.fold, new[node.value], over)
                 return widened(new[node.value], node.fold.result_term(DType.bool))
             case nodes.Scan():
@@ -74,8 +76,18 @@ class Substitution:
                 return nodes.Scan(node.fold, new[node.value], self.dim(node.along), decay)
             case nodes.Scatter():
                 value, position = new[node.value], new[node.position]
-                over, into = self._all(node.over), self.dim(node.into)
+                over, into = self.shape(node.over), self.dim(node.into)
                 return nodes.Scatter(node.fold, value, over, into, position, node.checked)
+            case marks.Arriving():
+                dtype = substitute_term(node.dtype, self.dtypes)
+                return marks.Arriving(node.which, dtype, self.shape(node.shape))
+            case marks.Inlined():
+                return replace(
+                    node.with_children([new[child] for child in node.children]),
+                    site=(self.site, *node.site),
+                    result_shapes=tuple(map(self.shape, node.result_shapes)),
+                    argument_shapes=tuple(map(self.shape, node.argument_shapes)),
+                )
         return node.with_children([new[child] for child in node.children])
 
 

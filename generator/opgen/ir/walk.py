@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 
-from opgen.ir.nodes import Node
+from opgen.ir.nodes import Node, Read, Reduce, Scan, Scatter
 
 
 def postorder(
@@ -39,3 +39,17 @@ def users(roots: Iterable[Node]) -> dict[Node, list[Node]]:
         for child in node.children:
             found[child].append(node)
     return found
+
+
+def crossed(node: Node) -> tuple[str, ...]:
+    """The dimensions along which an element of the node draws on other positions."""
+    match node:
+        case Read():
+            return node.along
+        case Reduce():
+            return node.over
+        case Scan():
+            return (node.along,)
+        case Scatter():
+            return (*node.over, node.into)
+    return ()

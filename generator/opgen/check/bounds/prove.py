@@ -19,6 +19,7 @@ from opgen.check.bounds.witness import counterexample
 from opgen.check.sites import Site, aims, can_raise, stray_position
 from opgen.core.dtypes import Kind
 from opgen.core.terms import kinds
+from opgen.ir.marks import unmarked
 from opgen.ir.nodes import Cast, Node, Read, Scatter
 from opgen.ir.op import Op
 from opgen.ir.walk import postorder, rewrite
@@ -29,24 +30,29 @@ def prove_bounds(op: Op, sites: Sequence[Site]) -> Op:
     """`op` is as its spec wrote it, with nothing marked yet."""
     roots = [node for node, _ in results(op)]
     nodes = [node for node in postorder(roots) if isinstance(node, Read | Scatter)]
-    if not nodes:
+    # An inlined op's stated gradient has no say in what is proved of the outputs.
+    plain = unmarked(op.marked.values())
+    reads = [node for node in dict.fromkeys([*nodes, *plain.values()]) if isinstance(node, Read)]
+    if not nodes and not reads:
         return op
-    inside = _always_inside(op, [node for node in nodes if isinstance(node, Read)])
+    inside = _always_inside(op, reads)
     proved = _inside_where_used(op, [n for n in nodes if can_raise(n) and n not in inside], sites)
 
     def mark(old: Node, new: Node) -> Node:
+        old = plain.get(old, old)
         if isinstance(new, Read) and old in inside:
             return _unguarded(new)
         if isinstance(new, Read | Scatter) and old in proved:
             return replace(new, checked=False)
         return new
 
-    marked = rewrite([*roots, *op.names], mark)
+    done = rewrite([*roots, *op.names, *op.marked.values()], mark)
     return replace(
         op,
-        outputs={name: marked[node] for name, node in op.outputs.items()},
-        gradients={name: marked[node] for name, node in op.gradients.items()},
-        names={marked[node]: name for node, name in op.names.items()},
+        outputs={name: done[node] for name, node in op.outputs.items()},
+        gradients={name: done[node] for name, node in op.gradients.items()},
+        names={done[node]: name for node, name in op.names.items()},
+        marked={name: done[node] for name, node in op.marked.items()},
     )
 
 

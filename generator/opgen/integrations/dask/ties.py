@@ -5,7 +5,16 @@ from collections.abc import Iterator
 from opgen.core.signature import BATCH, Shape
 from opgen.ir.nodes import Index, Node, Read, Reduce, Scan, Scatter, Size
 from opgen.ir.op import Define, Op, nodes_of
-from opgen.ir.walk import postorder
+from opgen.ir.walk import crossed, postorder
+
+_USES: dict[type[Node], str] = {
+    Reduce: "reduces over it",
+    Scan: "scans along it",
+    Scatter: "scatters along it",
+    Read: "reads at other positions in it",
+    Index: "uses the position in it",
+    Size: "uses its size",
+}
 
 
 def ties(op: Op) -> dict[str, str]:
@@ -17,8 +26,8 @@ def _reasons(op: Op) -> Iterator[tuple[str, str]]:
     signature = op.signature
     roots = [*op.outputs.values(), *(node for step in op.steps for node in nodes_of(step))]
     for node in reversed(list(postorder(roots))):
-        dims, reason = _tied_by(node)
-        yield from ((dim, reason) for dim in dims)
+        dims = (node.dim,) if isinstance(node, Index | Size) else crossed(node)
+        yield from ((dim, f"the op {_USES[type(node)]}") for dim in dims)
     for step in op.steps:
         if isinstance(step, Define):
             yield step.dim, "the op fixes its size"
@@ -30,20 +39,3 @@ def _reasons(op: Op) -> Iterator[tuple[str, str]]:
             yield from (
                 (dim, f"`{y.name}` lacks it") for y in signature.outputs if dim not in y.dims
             )
-
-
-def _tied_by(node: Node) -> tuple[tuple[str, ...], str]:
-    match node:
-        case Reduce():
-            return node.over, "the op reduces over it"
-        case Scan():
-            return (node.along,), "the op scans along it"
-        case Scatter():
-            return (*node.over, node.into), "the op scatters along it"
-        case Read():
-            return node.along, "the op reads at other positions in it"
-        case Index():
-            return (node.dim,), "the op uses the position in it"
-        case Size():
-            return (node.dim,), "the op uses its size"
-    return (), ""
