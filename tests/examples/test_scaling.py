@@ -71,3 +71,9 @@ def test_attention_at_8192_tokens_holds_no_matrix_of_scores(inspect, heads):
     call = Call("grouped_attention", {"B": 1, "G": 1, "sharing": heads, "L": 8192, "E": 64})
     # Not even one head's, at a byte for each score.
     assert inspect(call)[0].workspace_bytes < 8192**2
+
+
+def test_a_gradient_stores_no_broadcast_product(example_ops, device):
+    points, distances = TensorType((256, 64), "f32"), TensorType((256, 256), "f32")
+    tiling = example_ops.PairwiseDistancesGradOp.tiling(distances, points, points, device=device)
+    assert tiling.workspace_bytes < 256 * 256 * 64

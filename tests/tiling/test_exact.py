@@ -81,3 +81,18 @@ def test_a_product_of_matrices_is_blocked():
     assert (launch.key.form, launch.shape) == (Form.BLOCKED, (500, 777))
     assert (launch.outer.depth, launch.tile, launch.tail) == (252, 64, 9)
     assert deal(launch) == (26, 3, 8, 2)
+
+
+def test_short_rows_go_many_to_a_tile():
+    x, row = np.arange(10_010.0).reshape(1001, 10), np.arange(10.0)
+    (launch,) = ops.SubtractOp.tiling(x, row, device=THREE_CORES).launches
+    assert (launch.tile, launch.tail, launch.outer.depth, launch.total) == (16, 10, 256, 4)
+    expected = x - row
+    assert np.array_equal(ops.subtract(x, row, out=x), expected)
+
+
+def test_wide_columns_are_summed_in_bands():
+    x = (np.arange(1030 * 1100) % 7).astype(np.float32).reshape(1030, 1100)
+    bands, whole = ops.SumOp.tiling(x, 0, device=THREE_CORES).launches
+    assert (bands.parts, whole.parts, bands.key.walk("along_N").ahead) == (4, 1, 16)
+    assert np.array_equal(ops.sum(x, 0), x.sum(0))

@@ -12,6 +12,7 @@ from opgen.ir.walk import postorder, rewrite
 from opgen.passes.affine import as_affine
 from opgen.passes.faults import is_inside
 from opgen.passes.simplify import simplified
+from opgen.passes.simplify.rules import parts
 
 Positions = Mapping[str, Node]
 
@@ -98,6 +99,8 @@ def _solved(
 
     The position's other dimensions are then summed over, so this is the one likely to be longest.
     """
+    if (turned := _turned_back(dim, position)) and dim in free:
+        return {dim: turned}
     terms = {by: rewrite([c], simplified)[c] for by, c in (as_affine(position) or {}).items()}
     candidates = sorted(by for by in terms if by is not None and by in free)
     if not candidates:
@@ -118,6 +121,16 @@ def _solved(
         return {unknown: apply("multiply", distance, step)}
     exact = apply("equal", apply("remainder", distance, step), 0)
     return {unknown: apply("where", exact, apply("floor_divide", distance, step), _NOWHERE)}
+
+
+def _turned_back(dim: str, position: Node) -> Node | None:
+    """The inverse of `(index(dim) + shift) % dim`, if the position is that."""
+    match parts(position):
+        case "remainder", moved, size if size is Size(dim):
+            terms = as_affine(moved) or {}
+            if terms.keys() == {dim, None} and terms[dim] is Const(1):
+                return apply("remainder", apply("subtract", Index(dim), terms[None]), size)
+    return None
 
 
 def _scattered_jointly(

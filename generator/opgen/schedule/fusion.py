@@ -101,7 +101,12 @@ class _Grouper:
         self._joined: dict[Group, Group] = {}
         self._reduced: dict[Node, frozenset[Dims]] = {}
         """The dimensions of each reduction that a value is computed from, at its own position."""
+        self._broadcast: set[Node] = set()
+        """The values with more dimensions than anything that they are computed from."""
         for node in postorder(roots):
+            peers = (each for each in operands(node) if each.dims == node.dims)
+            if isinstance(node, Apply | Cast) and self._broadcast.issuperset(peers):
+                self._broadcast.add(node)
             own = [node.dims] if isinstance(node, Reduce) else []
             self._reduced[node] = frozenset(own).union(
                 *map(self._reduced.__getitem__, operands(node))
@@ -158,6 +163,8 @@ class _Grouper:
                 return f"it would be computed again at each position in {listed(lacked)}"
             if group.is_full and (reduced or _cost(node) > _MOST_REPEATED):
                 return "one kernel for all would take too long to compile"
+        if node in self._broadcast and len(node.dims) > max(len(g.outer) for g in groups):
+            return None  # It is larger than its operands and than what is made of it.
         if len(groups) > 1 and (extra := _cost(node) - _LOAD) * (len(groups) - 1) > _MOST_REPEATED:
             shared = (
                 g for g in groups if g.covers(node.dims) or (reduced and g.outer >= node.dims)

@@ -145,7 +145,7 @@ def power_by_products(node: Node, _: Facts) -> Node | None:
     match parts(node):
         case "power", base, exponent if not may_be_complex(node):
             count = integer(exponent) or 0
-            if 2 <= count <= (_HIGHEST_POWER if is_whole(node) else 2):
+            if 1 <= count <= (_HIGHEST_POWER if is_whole(node) else 2):
                 factors: list[Node] = [base] * count
                 return reduce(lambda a, b: apply("multiply", a, b), factors)
     return None

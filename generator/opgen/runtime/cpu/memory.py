@@ -10,11 +10,13 @@ from opgen.runtime.kernel.place import Place, from_lanes, interleave, separate
 from opgen.runtime.lanes.context import builder, call, mangle
 from opgen.runtime.lanes.control import any_lane
 from opgen.runtime.lanes.permutes import can_permute, permuted
-from opgen.runtime.lanes.vector import I32, I64, Vector, counting, filled, shaped
+from opgen.runtime.lanes.vector import I8, I32, I64, Vector, counting, filled, shaped
 from opgen.runtime.tiling.key import Layout
+from opgen.runtime.tiling.workspace import CACHE_LINE
 
 _ALIGN = 1
 """NumPy arrays may start at any byte."""
+_READ, _OUTER_CACHE, _DATA = I32(0), I32(2), I32(1)
 
 
 def load(place: Place) -> list[Vector]:
@@ -61,6 +63,15 @@ def store(place: Place, parts: Sequence[Vector]) -> None:
         either(position.all_live(), each_lane, lambda: _scatter(place, parts))
     else:
         _store_adjacent(place, interleave(parts).value)
+
+
+def prefetch(place: Place, distance: Vector) -> None:
+    """Of the adjacent elements that lie so far beyond. It reads nothing, so they need not exist."""
+    size = filled(place.element, 1, 0).width // 8 * place.parts
+    start = Vector(builder().ptrtoint(place.pointer(), I64)) + distance * size
+    for offset in range(0, place.position.walk.lanes * size, CACHE_LINE):
+        line = builder().inttoptr((start + offset).value, I8.as_pointer())
+        call("llvm.prefetch.p0", ir.VoidType(), [line, _READ, _OUTER_CACHE, _DATA])
 
 
 def _store_adjacent(place: Place, numbers: ir.Value) -> None:

@@ -31,7 +31,7 @@ class Tile:
 
 @dataclass(frozen=True, eq=False)
 class Stack:
-    """A tile of the blocked form: one vector wide, and many rows deep."""
+    """A tile that is one vector wide, and many rows deep."""
 
     first: Row
     size: Vector
@@ -69,7 +69,7 @@ class Tiles:
     tile: Vector
     skews: tuple[Vector, ...]
     stack: tuple[Vector, ...]
-    """In the blocked form, the rows in all and in a tile."""
+    """Where tiles are stacks, the rows in all and in a tile."""
     panels: tuple[PackedPanel, ...]
 
     @classmethod

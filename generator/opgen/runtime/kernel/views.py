@@ -208,6 +208,8 @@ class View:
         origin = pointer(self.address, memory_type(self.access.dtype))
         parts, layout = parts_of(self.access.dtype), self.access.layout
         place = Place(origin, parts, layout, along, guarded, offset, stride, scattered)
+        if inner is not None and inner.walk.ahead and layout is Layout.ADJACENT:
+            cpu_memory.prefetch(place, self.offsets.strides[-1] * inner.walk.ahead)
         return _with_edges(place, moving) if moving else place
 
 

@@ -8,7 +8,7 @@ from opgen.runtime.tiling.device import Cpu
 from opgen.runtime.tiling.forms import Vectors, crossing_run
 from opgen.runtime.tiling.key import OUTER, Form, Panel, Walk, flush_steps
 from opgen.runtime.tiling.problem import Plan, Problem
-from opgen.runtime.tiling.runs import ceil_div, elements, round_up
+from opgen.runtime.tiling.runs import ceil_div, elements, power_of_two, round_up
 
 TILE = 4096
 """Elements of work in a tile: enough to hide the divisions that find it."""
@@ -22,6 +22,11 @@ MOST_UNITS = 64
 """Reductions are split until there are this many units, whatever the number of cores."""
 KEPT_BYTES = 256 << 10
 """Room on the stack for kept values."""
+FAR, NEAR_CACHES = 1024, 4 << 20
+"""Bytes: a stride that the processor does not follow, and more than stays close to the cores."""
+PREFETCH_STEPS = 16
+BAND = 256
+"""Columns that far apart are reduced so many rows at a time, while those pages are at hand."""
 PANEL_BYTES = 4 << 20
 TILE_ROWS = 256
 """In the blocked form: enough that packing a panel costs little beside using it."""
@@ -43,8 +48,13 @@ def plan(form: Form, problem: Problem, cpu: Cpu) -> Plan:
 
     outer_lanes = walks[OUTER].lanes
     crossing = form is Form.POINTWISE and crossing_run(problem) is not None
+    if form is Form.POINTWISE and not crossing and (short := _short_rows(problem, cpu)):
+        return short
     tile = CROSSING_TILE if crossing else ceil_div(TILE, max(problem.longest, 1))
     parts = _parts(problem, outer_lanes)
+    jumping = [loop for loop in problem.inner if form is Form.COLUMNS and _jumps(problem, loop)]
+    if jumping and problem.nest.is_one_pass:
+        parts = max(problem.longest // BAND, 1)
 
     for loop in problem.inner:
         runs, walk = problem.runs[loop], walks[loop]
@@ -52,7 +62,8 @@ def plan(form: Form, problem: Problem, cpu: Cpu) -> Plan:
         step_bytes = walk.lanes * outer_lanes * sum(dtype.itemsize for dtype in problem.kept)
         room = KEPT_BYTES // step_bytes if step_bytes and parts == 1 else 0
         long = bool(problem.running) and steps > flush_steps(form) * parts
-        walks[loop] = replace(walk, long=long, room=room if steps <= room else 0)
+        ahead = PREFETCH_STEPS if loop in jumping else 0
+        walks[loop] = replace(walk, long=long, room=room if steps <= room else 0, ahead=ahead)
     return Plan(walks, round_up(tile, outer_lanes), parts=parts, phased=parts > 1)
 
 
@@ -83,6 +94,28 @@ def _lanes(problem: Problem, loop: str, cpu: Cpu, packed: frozenset[str] = froze
     while round_up(run.size, wide) > 1.3 * round_up(run.size, narrow):
         wide = wide // 2 if packed else narrow
     return wide
+
+
+def _short_rows(problem: Problem, cpu: Cpu) -> Plan | None:
+    """Rows that are one vector each go many to a tile."""
+    *slower, run = problem.runs[OUTER]
+    narrow = _register_lanes(problem, OUTER, cpu)
+    lanes = max(power_of_two(run.size), narrow)
+    if not slower or lanes > min(2 * narrow, 64):
+        return None
+    if any(placed.in_memory and placed.goes_by_lane(run) for placed in problem.views.values()):
+        return None
+    walk = Walk(len(slower) + 1, lanes, lanes, copies=2)
+    return Plan({OUTER: walk}, lanes, depth=TILE // lanes)
+
+
+def _jumps(problem: Problem, loop: str) -> bool:
+    """Whether its steps are far apart, in more memory than the near caches hold."""
+    size = elements(problem.runs[OUTER]) * elements(problem.runs[loop])
+    return any(
+        abs(stride) * placed.dtype.itemsize >= FAR and size * placed.dtype.itemsize > NEAR_CACHES
+        for placed, stride in problem.moving(loop)
+    )
 
 
 def _parts(problem: Problem, outer_lanes: int) -> int:

@@ -86,10 +86,8 @@ def _along_inner(problem: Problem, vectors: Vectors) -> Option:
 
 
 def _can_block(problem: Problem) -> bool:
-    nest = problem.nest
-    stores = any(isinstance(view, Writes) and view.loop for view in nest.views)
     most = _LONGEST_CONTRACTION * elements(problem.runs[OUTER])
-    return nest.phases == 1 and not stores and _SHORTEST_CONTRACTION <= problem.longest <= most
+    return problem.nest.is_one_pass and _SHORTEST_CONTRACTION <= problem.longest <= most
 
 
 def _blocked(problem: Problem, vectors: Vectors) -> Iterator[Option]:

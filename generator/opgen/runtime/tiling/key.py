@@ -75,8 +75,10 @@ class Walk:
     """A sweep has enough steps that sums need compensating."""
     room: int = 0
     """How many steps' worth of each kept value there is room for; with 0 they are recomputed."""
+    ahead: int = 0
+    """How many steps early the CPU asks for memory that it would not foresee itself."""
     copies: int = 1
-    """In the blocked form, the rows that a thread takes at once from the run before the last."""
+    """The rows that a thread takes at once from the run before the last."""
     stacked: int = 1
     """And how many threads lie along that run."""
 

@@ -126,3 +126,9 @@ class Nest:
     """If given, its sweep covers the axes along which this gradient's input is repeated."""
     repeats: tuple[str, ...] = ()
     """The dimensions that have such axes, which tiling fills in."""
+
+    @property
+    def is_one_pass(self) -> bool:
+        """Whether its sweeps only reduce, and none needs the result of another."""
+        stores = any(isinstance(view, Writes) and view.loop for view in self.views)
+        return self.phases == 1 and not (stores or self.scans)

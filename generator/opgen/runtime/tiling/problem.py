@@ -111,7 +111,7 @@ class Plan:
     walks: Mapping[str, Walk]
     tile: int
     depth: int = 1
-    """In the blocked form, how many rows a tile has."""
+    """How many rows a tile has."""
     parts: int = 1
     phased: bool = False
     """Whether each phase is a launch of its own."""
