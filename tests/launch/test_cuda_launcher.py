@@ -65,7 +65,7 @@ def test_a_kernel_is_loaded_once_for_each_driver_and_key(probe):
 
 
 def test_compiling_without_the_extra_says_what_to_install(probe, monkeypatch):
-    monkeypatch.setattr("opgen.runtime.kernels._modules", {})
+    monkeypatch.setattr("opgen.runtime.kernels._named", {})
     monkeypatch.setitem(sys.modules, "numba_cuda", None)
     with pytest.raises(DeviceError, match=r"pip install 'opgen\[cuda\]'"):
         launcher.ptx_of("probe", probe.launch("first"))

@@ -7,7 +7,7 @@ import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, takewhile
 from pathlib import Path, PurePosixPath
 
 from opgen.cli.errors import CommandError
@@ -58,7 +58,8 @@ def update(out: Path, files: Mapping[str, str], mark: str) -> Changes:
         for path in changes.leftover:
             _forget_bytecode(path)
             path.unlink()
-            for folder in (path.parent / "__pycache__", path.parent):
+            above = takewhile(lambda folder: folder != out, path.parents)
+            for folder in (path.parent / "__pycache__", *above):
                 with suppress(OSError):  # it still holds something
                     folder.rmdir()
     return changes
