@@ -7,10 +7,11 @@ import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from itertools import islice, takewhile
+from itertools import islice
 from pathlib import Path, PurePosixPath
 
 from opgen.cli.errors import CommandError
+from opgen.runtime.kernels import GRADIENT_PACKAGE
 
 MARK_LINES = 3
 """A generated file has the mark within this many lines of its start."""
@@ -31,8 +32,9 @@ def compare(out: Path, files: Mapping[str, str], mark: str) -> Changes:
     missing, outdated, foreign = {}, {}, set()
     for name in sorted(files):
         path, content = out / name, files[name].encode()
-        folders = [out / parent for parent in PurePosixPath(name).parents[:-1]]
-        if blocked := [folder for folder in folders if not _can_be_folder(folder)]:
+        if blocked := [
+            folder for folder in _folders_below(out, path) if not _can_be_folder(folder)
+        ]:
             foreign.add(blocked[-1])
         elif not os.path.lexists(path):
             missing[path] = content
@@ -58,8 +60,7 @@ def update(out: Path, files: Mapping[str, str], mark: str) -> Changes:
         for path in changes.leftover:
             _forget_bytecode(path)
             path.unlink()
-            above = takewhile(lambda folder: folder != out, path.parents)
-            for folder in (path.parent / "__pycache__", *above):
+            for folder in (path.parent / "__pycache__", *_folders_below(out, path)):
                 with suppress(OSError):  # it still holds something
                     folder.rmdir()
     return changes
@@ -81,12 +82,17 @@ def _leftovers(out: Path, files: Mapping[str, str], mark: str) -> tuple[Path, ..
     names = {PurePosixPath(name).name for name in files}
     return tuple(
         path
-        for path in sorted(out.glob("_*/*"))
+        for path in sorted([*out.glob("_*/*"), *out.glob(f"_*/{GRADIENT_PACKAGE}/*")])
         if path.relative_to(out).as_posix() not in files
         and (path.name in names or path.name == f"test{path.parent.name}.py")
-        and not path.parent.is_symlink()
+        and not any(map(Path.is_symlink, _folders_below(out, path)))
         and _is_generated(path, mark)
     )
+
+
+def _folders_below(out: Path, path: Path) -> list[Path]:
+    """Those that hold the path, innermost first."""
+    return [out / parent for parent in path.relative_to(out).parents[:-1]]
 
 
 def _staging_folder(out: Path) -> Path:

@@ -11,10 +11,11 @@ from opgen.runtime.arguments import CELL_WORDS
 from opgen.runtime.kernel.arguments import Arguments
 from opgen.runtime.kernel.bridge import type_of
 from opgen.runtime.kernel.flow import Variable
+from opgen.runtime.kernel.optional import Absent, Kept
 from opgen.runtime.kernel.panels import PackedPanel, PanelLoop, SharedPanel
 from opgen.runtime.kernel.reductions import Slot
 from opgen.runtime.kernel.sweeps import Loop
-from opgen.runtime.kernel.views import Absent, Kept, View
+from opgen.runtime.kernel.views import View
 from opgen.runtime.lanes.context import Setting, setting
 from opgen.runtime.lanes.value import constant
 from opgen.runtime.lanes.vector import I64

@@ -16,11 +16,12 @@ from opgen.runtime.kernel.arguments import pointer
 from opgen.runtime.kernel.bridge import Staged, overload, primitive
 from opgen.runtime.kernel.bundles import each
 from opgen.runtime.kernel.frame import Frame
+from opgen.runtime.kernel.optional import Absent
 from opgen.runtime.kernel.positions import Position, Row
 from opgen.runtime.kernel.reductions import Running, Slot
 from opgen.runtime.kernel.sweeps import Loop, Sweep
 from opgen.runtime.kernel.tiles import Tiles
-from opgen.runtime.kernel.views import Absent, View, lanes_of
+from opgen.runtime.kernel.views import View, lanes_of
 from opgen.runtime.lanes import convert
 from opgen.runtime.lanes.context import builder
 from opgen.runtime.lanes.control import any_lane, patched

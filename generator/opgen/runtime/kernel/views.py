@@ -11,41 +11,19 @@ from opgen.runtime.cpu import memory as cpu_memory
 from opgen.runtime.cuda import memory as cuda_memory
 from opgen.runtime.kernel.arguments import Arguments, pointer
 from opgen.runtime.kernel.bundles import each, first
-from opgen.runtime.kernel.counting import dot
-from opgen.runtime.kernel.flow import Variable, both, either, parts_of
+from opgen.runtime.kernel.flow import both, either, parts_of
+from opgen.runtime.kernel.offsets import Bound, Gathered, Linear, spread
 from opgen.runtime.kernel.place import Edges, Place
 from opgen.runtime.kernel.positions import Position, Row
-from opgen.runtime.lanes.context import builder, setting
+from opgen.runtime.lanes.context import setting
 from opgen.runtime.lanes.convert import from_memory, memory_type, to_memory
 from opgen.runtime.lanes.pointwise import apply
 from opgen.runtime.lanes.value import Lanes, broadcast, constant, from_vectors, widen
 from opgen.runtime.lanes.vector import I1, I64, Vector, filled
-from opgen.runtime.tiling.key import OUTER, Access, Layout
+from opgen.runtime.tiling.key import Access, Layout
 from opgen.runtime.tiling.problem import bound_names
 
 Subscript = Position | Lanes
-
-
-@dataclass(frozen=True, eq=False)
-class Gathered:
-    """A dimension that takes a computed position."""
-
-    end: Vector
-    sizes: tuple[Vector, ...]
-    strides: tuple[Vector, ...]
-
-    def find(self, position: Lanes) -> tuple[Vector, Vector]:
-        """The offset, and whether the position is inside the dimension."""
-        wide = widen(position, DType.i64).vectors[0]
-        count = wide.count
-        rest = wide.to(self.strides[0].element)
-        offset = rest.like(0)
-        for size, stride in zip(self.sizes[:0:-1], self.strides[:0:-1], strict=True):
-            quotient = Vector(builder().udiv(rest.value, size.broadcast(count).value))
-            offset += (rest - quotient * size.broadcast(count)) * stride.broadcast(count)
-            rest = quotient
-        offset += rest * self.strides[0].broadcast(count)
-        return offset, wide.below(self.end.broadcast(count))
 
 
 def lanes_of(row: Row, inner: Position | None, guard: Vector | None) -> tuple[Position, bool]:
@@ -56,56 +34,6 @@ def lanes_of(row: Row, inner: Position | None, guard: Vector | None) -> tuple[Po
     elif inner is not None and inner.walk.threads > 1:
         guard = both(guard, inner.any_live())
     return along.guarded(guard), guard is not None
-
-
-@dataclass(frozen=True, eq=False)
-class Linear:
-    """A number that grows by a stride along each run: an offset in memory, or a position."""
-
-    layout: Layout
-    strides: tuple[Vector, ...]
-    """Along the outer loop's runs, and then the inner loop's."""
-    flat: bool
-
-    @classmethod
-    def of(cls, arguments: Arguments, name: str, access: Access) -> "Linear":
-        loops = filter(None, (OUTER, access.loop))
-        strides = (
-            arguments.words(f"{name}.{loop}", arguments.key.walk(loop).rank) for loop in loops
-        )
-        return cls(access.layout, sum(strides, ()), access.flat)
-
-    def at(self, positions: Sequence[Position], start: Vector) -> tuple[Vector, Vector]:
-        """Its value at the first lane, and its step from one element to the next."""
-        strides = list(self.strides)
-        run = positions[0].walk.rank - 1 if positions[0].walk.lanes > 1 else -1
-        if (
-            any(position.walk.lanes > 1 for position in positions)
-            and self.layout is not Layout.STRIDED
-        ):
-            strides[run] = start.like(int(self.layout in (Layout.ADJACENT, Layout.ALIGNED)))
-        coordinates = [each for position in positions for each in position.coordinates]
-        if self.flat:  # It spares the divisions that find the inner coordinates.
-            row, inner = positions
-            coordinates = [*row.coordinates, inner.step]
-            strides[row.walk.rank : -1] = []
-        return dot(coordinates, strides, start), strides[run]
-
-
-@dataclass(frozen=True, eq=False)
-class Bound:
-    """A shifted position that can leave its dimension; see `tiling.encode`."""
-
-    position: Linear
-    start: Vector
-    limit: Vector
-    low: Vector
-    room: Vector
-
-
-def _spread(along: Position, start: Vector, step: Vector) -> Vector:
-    count = along.walk.lanes
-    return start.broadcast(count) + along.spread() * step.broadcast(count)
 
 
 @dataclass(frozen=True, eq=False)
@@ -162,7 +90,7 @@ class View:
         if self.access.cell is None:
             start = place.offset + self.address.to(place.offset.element)
             repeated = place.layout is Layout.REPEATED
-            positions = start if repeated else _spread(place.position, start, place.stride)
+            positions = start if repeated else spread(place.position, start, place.stride)
             return from_vectors(DType.i64, [positions.to(I64)])
         memory = cuda_memory if setting().cuda else cpu_memory
         value = from_memory([part.value for part in memory.load(place)], self.access.dtype)
@@ -217,7 +145,7 @@ def _with_edges(place: Place, bounds: Sequence[tuple[Bound, Vector, Vector]]) ->
     along = place.position
 
     def inside() -> Vector:
-        limits = ((_spread(along, start, step), bound.limit) for bound, start, step in bounds)
+        limits = ((spread(along, start, step), bound.limit) for bound, start, step in bounds)
         return reduce(and_, (at.below(limit.broadcast(at.count)) for at, limit in limits))
 
     # CUDA masks lane by lane anyway, and so must a view whose own address stays put.
@@ -243,32 +171,3 @@ def _filled(value: Lanes, place: Place, fill: Lanes) -> Lanes:
     return from_vectors(
         dtype, either(place.whole(), lambda: broadcast(widen(value, dtype), count).vectors, masked)
     )
-
-
-@dataclass(frozen=True, eq=False)
-class Absent:
-    """Stands for a value that tiling chose not to store, or a view that the call has no use for."""
-
-    dtype: DType
-
-    def load(self, *subscripts: object, fill: Lanes | None = None) -> Lanes:
-        return widen(constant(False), promote(setting().work, self.dtype))
-
-    def store(self, value: Lanes, *subscripts: Subscript) -> None:
-        pass
-
-
-@dataclass(frozen=True, eq=False)
-class Kept:
-    """A row of values that one sweep leaves for the next: on the stack, or in registers."""
-
-    row: Variable
-
-    def load(self, row: Row, position: Position) -> Lanes:
-        return self._at(position).get()
-
-    def store(self, value: Lanes, row: Row, position: Position) -> None:
-        self._at(position).set(value)
-
-    def _at(self, position: Position) -> Variable:
-        return self.row if position.walk.single else self.row.at(position.step)
