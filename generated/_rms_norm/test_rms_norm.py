@@ -8,9 +8,12 @@ import pytest
 
 from opgen.ir.serialize import loads
 from opgen.testing.battery import TARGETS, Battery
+from opgen.testing.gradients import GradientBattery
 
 from . import RmsNormOp as builder
 from . import rms_norm as function
+from .grad import RmsNormGradOp as gradient_builder
+from .grad import rms_norm_grad as gradient_function
 
 
 def reference(x, weight, eps):
@@ -37,3 +40,10 @@ def test_special_values(target):
 @pytest.mark.parametrize("number", range(len(spec.examples)))
 def test_example(number, target):
     battery.check_example(number, target)
+
+
+def test_gradient(target):
+    graph = loads((Path(__file__).parent / "grad/ir.json").read_text(encoding="utf-8"))
+    gradient = GradientBattery(spec, graph, gradient_function, gradient_builder)
+    gradient.check_formula()
+    gradient.check_kernels(target)

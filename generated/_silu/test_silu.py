@@ -7,9 +7,12 @@ import pytest
 
 from opgen.ir.serialize import loads
 from opgen.testing.battery import TARGETS, Battery
+from opgen.testing.gradients import GradientBattery
 
 from . import SiluOp as builder
 from . import silu as function
+from .grad import SiluGradOp as gradient_builder
+from .grad import silu_grad as gradient_function
 
 
 def reference(x):
@@ -38,3 +41,10 @@ def test_special_values(target):
 @pytest.mark.parametrize("number", range(len(spec.examples)))
 def test_example(number, target):
     battery.check_example(number, target)
+
+
+def test_gradient(target):
+    graph = loads((Path(__file__).parent / "grad/ir.json").read_text(encoding="utf-8"))
+    gradient = GradientBattery(spec, graph, gradient_function, gradient_builder)
+    gradient.check_formula()
+    gradient.check_kernels(target)

@@ -81,9 +81,17 @@ def test_sums_of_whole_numbers_are_exact_until_they_could_round(expect):
     assert (expected.bound == 0).tolist() == [True, True, True, False, False]
 
 
-def test_a_recurrence_is_open_once_a_product_of_its_decays_overflows(expect):
-    expected, _ = expect("cumsum(0 * x, N, decay = x)", np.float32([0.5, 1e20, 1e20, 0.5]))
-    assert np.isinf(expected.bound).tolist() == [False, False, True, True]
+def test_a_product_of_decays_may_underflow_to_0(expect):
+    x = np.float32([1e30, 1e-25, 1e-25])
+    expected, got = expect("cumsum(where(x > 1, x, 0), N, decay = x)", x)
+    assert got.all()
+    assert expected.wrong(np.zeros_like(got)).tolist() == [True, True, False]
+
+
+def test_only_a_rival_puts_the_place_of_a_maximum_in_doubt(expect):
+    x = np.float32([[1, 2, 0], [2, 2, 0]])
+    expected, _ = expect("tanh(x) == max(tanh(x), N)", x, "bool")
+    assert expected.bound.tolist() == [[0, 0, 0], [1, 1, 0]]
 
 
 def test_special_values_are_exact(expect):

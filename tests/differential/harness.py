@@ -4,18 +4,20 @@ import sys
 from collections import Counter
 from contextlib import contextmanager
 from importlib import import_module
-from itertools import count
+from itertools import count, product
 from math import inf
 
 import pytest
 
 from opgen.cli.output import update
 from opgen.core.signature import builder_name
+from opgen.differentiate import gradient_of
 from opgen.emit.package import MARK, render
 from opgen.runtime.tiling import cpu, strips, tiler
 from opgen.runtime.tiling.device import Cpu, Cuda
 from opgen.testing import data
 from opgen.testing.battery import Battery
+from opgen.testing.gradients import gradient_call, slopes
 from opgen.testing.plan import Probe
 from opgen.testing.trials import Trials
 
@@ -35,6 +37,7 @@ _numbers = count()
 
 @contextmanager
 def built(op, folder, miniature=False, vector_bytes=64):
+    """Gives the package, under a tiling that is changed in these ways."""
     name = f"drawn_{next(_numbers)}"
     update(folder / name / name, render([op]), MARK)
     with pytest.MonkeyPatch.context() as patch:
@@ -42,36 +45,43 @@ def built(op, folder, miniature=False, vector_bytes=64):
         patch.setattr("opgen.runtime.targets.vector_bytes", lambda: vector_bytes)
         for change in MINIATURE if miniature else ():
             patch.setattr(*change)
-        yield Comparison(op, import_module(name))
+        yield import_module(name)
     for module in [each for each in sys.modules if each.partition(".")[0] == name]:
         del sys.modules[module]
 
 
-class Comparison:
-    def __init__(self, op, package):
-        name = op.signature.name
-        self.op, self.trials = op, Trials(op, None)
-        self.battery = Battery(op, getattr(package, name), getattr(package, builder_name(name)))
-        self.seen = Counter()
+def compare(op, package, calls, targets=("cpu", "cuda")):
+    """Compiles kernels for the first call alone, and makes each other call that they serve."""
+    name, trials, seen, keys = op.signature.name, Trials(op, None), Counter(), {}
+    battery = Battery(op, getattr(package, name), getattr(package, builder_name(name)))
+    for call in calls:
+        probes = {target: Probe(call, battery.tiling(call, target)) for target in targets}
+        served = [t for t, probe in probes.items() if probe.keys <= keys.setdefault(t, probe.keys)]
+        made = [trials.single(call, data.WHOLE)] if served else []
+        if call is calls[0]:
+            made += [trials.single(call, data.WHOLE_AND_SPECIAL), *trials.faulty(call)]
+        for trial, target in product(made, served):
+            battery.check(
+                trial,
+                probes[target].tiling,
+                target,
+                every_way=trial is made[0] and call is calls[0],
+            )
+            seen.update(f"{target}: {each}" for each in traits(trial, probes[target].tiling))
+        seen.update(each for trial in made for each in sharpness(trial))
+    return seen
 
-    def check(self, calls, targets=("cpu", "cuda")):
-        """Compiles kernels for the first call alone, and makes each other call that they serve."""
-        keys = {}
-        for call in calls:
-            probes = {t: Probe(call, self.battery.tiling(call, t)) for t in targets}
-            served = [t for t, p in probes.items() if p.keys <= keys.setdefault(t, p.keys)]
-            for trial in self.trials_of(call, call is calls[0]) if served else ():
-                self.seen.update(sharpness(trial))
-                for target in served:
-                    tiling = probes[target].tiling
-                    self.battery.check(trial, tiling, target, every_way=call is calls[0])
-                    self.seen.update(f"{target}: {each}" for each in traits(trial, tiling))
 
-    def trials_of(self, call, thorough):
-        yield self.trials.single(call, data.WHOLE)
-        if thorough:
-            yield self.trials.single(call, data.WHOLE_AND_SPECIAL)
-            yield from self.trials.faulty(call)
+def compare_gradient(op, package, calls, unwanted=(), targets=("cpu", "cuda")):
+    """Its graph with differences, on the smallest call that has elements, and then its kernels."""
+    gradient = gradient_of(op)
+    smallest = min(calls, key=lambda call: (call.empty, call.elements))
+    measured = slopes(op, gradient, gradient_call(gradient, smallest), data.SIGNED)
+    assert not [str(each) for each in measured if each.wrong], smallest
+    seen = compare(
+        gradient, package, [gradient_call(gradient, c, unwanted) for c in calls], targets
+    )
+    return seen + Counter("slopes" if each.derived else "slopes of 0" for each in measured)
 
 
 def sharpness(trial):

@@ -17,7 +17,7 @@ DTYPES = {
     COMPLEX: ("c64", "c128"),
 }
 SOME_KINDS = {REAL: "R", COMPLEX: "A"}
-"""Variables that can also be of a narrower kind, so only an input may have them."""
+"""Variables that can also be of a narrower kind, so no output may have them."""
 VARIABLES = {"I": "int", "T": "float", "R": "int | float", "A": "any"}
 
 CONSTANTS = {
@@ -43,7 +43,7 @@ EXACT = {
     REAL: (
         *("r + r", "r - r", "r * r", "r * r + r", "r - r * r", "r * i", "r + i", "r * b", "-r"),
         *("abs(r)", "floor(r / 2)", "r ** 2", "r % 3", "r // 2", "sign(r)"),
-        *("minimum(r, r)", "maximum(r, r)", "real(c)", "imag(c)"),
+        *("minimum(r, r)", "maximum(r, r)", "real(c)", "imag(c)", "r * detach(r)"),
     ),
     COMPLEX: ("c + c", "c - r", "c * c", "c * r", "conj(c)", "complex(r, r)", "-c"),
 }
@@ -93,6 +93,7 @@ class Writer(Chooser):
     def __init__(self, draw, theme):
         super().__init__(draw)
         self.contracts, self.tangled = theme == "contractions", theme == "tangles"
+        self.kinds = [REAL] * 7 + [COMPLEX] + [INT, INT, INT, INT, BOOL] * (theme != "gradients")
         self.axis = None if self.contracts else self.pick([None] * 6 + ["axis", "axes"])
         spaces = [("N", "M"), ("N", "M", "K"), ("N", "M", "K"), ("N", BATCH), ("N", "M", BATCH)]
         spaces += [("N", "K", "P"), ("N", "M", "K", "P"), ("N",), ("N", "M", "K", BATCH)]
@@ -113,7 +114,7 @@ class Writer(Chooser):
             dims = frozenset(dim for dim in sorted(self.space) if not self.one_in(4))
             if self.contracts:
                 dims = self.space - ({"K", "C"} if "C" in self.space else {self.pick(self.space)})
-            kind = self.pick([REAL] * 7 + [INT] * 4 + [BOOL, COMPLEX])
+            kind = self.pick(self.kinds)
             depth = self.pick([3, 4, 5] if self.tangled else [2, 3, 1, 2, 3, 4][: 7 - count])
             value = self.compound(Want(kind, dims, depth))
             self.statements.append(f"{name} = {value.text}")
@@ -223,8 +224,12 @@ class Writer(Chooser):
         return _of(f"where({condition.text}, {a.text}, {b.text})", want, condition, a, b)
 
     def cast(self, want):
-        value = self.value(want.operand(self.pick([REAL, INT, BOOL]), exact=want.kind <= INT))
-        return _of(f"cast({value.text}, {self.dtype(want.kind)})", want, value)
+        value = self.value(
+            want.operand(self.pick([REAL, INT, BOOL, REAL, COMPLEX]), exact=want.kind <= INT)
+        )
+        generic = SOME_KINDS.get(want.kind)
+        dtype = generic if generic in self.variables and value.exact else self.dtype(want.kind)
+        return _of(f"cast({value.text}, {dtype})", want, value)
 
     def inner(self, want, batch=True):
         """Dimensions to fold or to read along, and all those that the operand may then have."""

@@ -5,16 +5,16 @@ import pytest
 from opgen.check import check_text
 from opgen.testing.cases import Case, Resolver
 
-from .harness import built
+from .harness import built, compare
 
 
 @pytest.fixture
 def agrees(tmp_path):
-    def check(text, attributes=None, miniature=False, **sizes):
+    def check(text, attributes=None, miniature=False, comparison=compare, **sizes):
         (op,) = check_text(text)
         case = Case({}, {dim: (size,) for dim, size in sizes.items()}, attributes or {})
-        with built(op, tmp_path, miniature) as comparison:
-            comparison.check([Resolver(op).resolve(case)])
+        with built(op, tmp_path, miniature) as package:
+            comparison(op, package, [Resolver(op).resolve(case)])
 
     return check
 

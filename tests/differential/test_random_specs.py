@@ -11,16 +11,17 @@ from opgen.check import check_text
 
 from .calls import Caller
 from .choices import Chooser
-from .harness import built
+from .harness import built, compare, compare_gradient
 from .specs import Writer
 
 SPECS = int(os.environ.get("OPGEN_FUZZ_SPECS", "50"))
 SEED = int(os.environ.get("OPGEN_FUZZ_SEED", "0"))
 
 THEMES = {
-    "anything": (0.55, ["pointwise", "rows", "columns", "split", "IndexError", "empty"]),
-    "contractions": (0.3, ["blocked", "several blocks", "strips"]),
-    "tangles": (0.15, ["rows", "columns"]),
+    "anything": (0.45, ["pointwise", "rows", "columns", "split", "IndexError", "empty"]),
+    "contractions": (0.25, ["blocked", "several blocks", "strips"]),
+    "tangles": (0.1, ["rows", "columns"]),
+    "gradients": (0.2, ["rows", "columns"]),
 }
 """Each one's share of the specs, and what its calls must reach on both targets."""
 
@@ -33,14 +34,16 @@ def examples(draw, theme):
     note(f"{text}{tiling}")
     (op,) = check_text(text)
     calls = Caller(draw, op, int.from_bytes(ticket)).family()
+    unwanted = [x.name for x in op.signature.inputs if theme == "gradients" and choose.one_in(4)]
 
-    def compare(folder):
-        with built(op, folder, **tiling) as comparison:
-            comparison.check(calls)
-        return comparison.seen
+    def run(folder):
+        with built(op, folder, **tiling) as package:
+            if theme == "gradients":
+                return compare_gradient(op, package, calls, unwanted)
+            return compare(op, package, calls)
 
-    assume(calls)
-    return ticket, compare
+    assume(calls and (theme != "gradients" or op.signature.has_gradient))
+    return ticket, run
 
 
 @pytest.mark.parametrize("theme", THEMES)
@@ -58,13 +61,13 @@ def test_kernels_agree_with_the_interpreter(theme, tmp_path):
     )
     @given(examples(theme))
     def agree(example):
-        ticket, compare = example
+        ticket, run = example
         # Hypothesis follows each new example with several variations, which keep its ticket. They
         # are not worth compiling, until there is a failure to shrink.
         assume(ticket not in tickets or seen["started"] > seen["specs"])
         tickets.add(ticket)
         seen["started"] += 1
-        seen.update(compare(tmp_path), specs=1)
+        seen.update(run(tmp_path), specs=1)
 
     agree()
     print(*(f"{count:8} {what}" for what, count in sorted(seen.items())), sep="\n")

@@ -2,8 +2,10 @@
 
 import ast
 
+from opgen.core.signature import builder_name
 from opgen.emit.layout import LINE_LENGTH, fill, import_order
 from opgen.ir.op import Op
+from opgen.runtime.kernels import GRADIENT_PACKAGE
 
 _LIBRARIES = ("np", "scipy", "torch")
 
@@ -13,19 +15,25 @@ def render_test(op: Op, module: str, function: str, builder: str, header: str) -
     parameters = [parameter.name for parameter in op.signature.parameters]
     tree = None if op.reference is None else ast.parse(f"({op.reference}\n)", mode="eval")
     used = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)} if tree else set()
+    gradient, differentiable = f"{function}_grad", op.signature.has_gradient
     return fill(
         "test",
         header=header,
         module=module,
         function=function,
-        imports=sorted(
-            [(builder, "builder"), (function, "function")], key=lambda pair: import_order(pair[0])
-        ),
+        imports=_imports(function, builder),
+        gradient_package=GRADIENT_PACKAGE,
+        gradient_imports=_imports(gradient, builder_name(gradient), "gradient_") * differentiable,
         libraries=[name for name in _LIBRARIES if name in used and name not in parameters],
         definition=_definition(parameters),
         body=_body(tree) if tree else None,
         examples=op.examples,
     )
+
+
+def _imports(function: str, builder: str, prefix: str = "") -> list[tuple[str, str]]:
+    pairs = [(builder, f"{prefix}builder"), (function, f"{prefix}function")]
+    return sorted(pairs, key=lambda pair: import_order(pair[0]))
 
 
 def _definition(parameters: list[str]) -> str:

@@ -94,9 +94,12 @@ class Interpreter:
         return value
 
     def stored(self, node: Node, tensor: Tensor) -> Array:
+        return self.rounded(self.output(node, tensor), tensor)
+
+    def rounded(self, value: Array, tensor: Tensor) -> Array:
         dtype = self.dtype(tensor.dtype)
         with np.errstate(all="ignore"):
-            return arithmetic.cast(self.output(node, tensor), dtype, self.work).astype(dtype.numpy)
+            return arithmetic.cast(value, dtype, self.work).astype(dtype.numpy)
 
     def dtype(self, term: Term) -> DType:
         return resolve(term, self.dtypes, self.work)

@@ -48,11 +48,11 @@ class Battery:
 
     def check_shapes(self, target: Target) -> None:
         """Contiguous arrays: empty, and of sizes around each vector, tile and block."""
-        self._check_ordinary([p for p in self.plan(target) if p.call.dense], target)
+        self.check_probes([p for p in self.plan(target) if p.call.dense], target)
 
     def check_layouts(self, target: Target) -> None:
         """Views, and inputs that are repeated."""
-        self._check_ordinary([p for p in self.plan(target) if not p.call.dense], target)
+        self.check_probes([p for p in self.plan(target) if not p.call.dense], target)
 
     def check_special_values(self, target: Target) -> None:
         """NaN, infinities, both zeros, the limits of integers, and positions out of bounds."""
@@ -77,9 +77,10 @@ class Battery:
                     passed[x.name] = _guarded(passed[x.name], oracle.call.dtype(x.dtype))
             results = host.call(self._function, passed | self._placing(target))
         problems = self._wrong(results, [oracle.outputs, oracle.by_example(example.results)])
-        _raise_any(problems, f"{self._op.signature.name}, example {number + 1}, on {target}")
+        raise_any(problems, f"{self._op.signature.name}, example {number + 1}, on {target}")
 
-    def _check_ordinary(self, probes: Sequence[Probe], target: Target) -> None:
+    def check_probes(self, probes: Sequence[Probe], target: Target) -> None:
+        """Each on ordinary data, which must between them be able to show a lazy kernel."""
         trials = Trials(self._op, self._reference)
         seen = set()
         for probe, opening in zip(probes, cycle(data.OPENINGS)):
@@ -107,7 +108,7 @@ class Battery:
         except Exception as error:
             error.add_note(title)
             raise
-        _raise_any(problems, title)
+        raise_any(problems, title)
 
     def _into_guarded(self, trial: Trial, host: Host) -> Iterator[str]:
         inputs, outputs = _laid_out(trial.call, trial.inputs)
@@ -199,6 +200,6 @@ def _laid_out(
     return arrays, outputs
 
 
-def _raise_any(problems: Sequence[str], title: str) -> None:
+def raise_any(problems: Sequence[str], title: str) -> None:
     if problems:
         raise AssertionError("\n".join([*problems, f"in {title}"]))

@@ -4,7 +4,7 @@ It shares no code with the runtime's binding, so that each is a check on the oth
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +12,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from opgen.core.arithmetic import Array
-from opgen.core.dtypes import DType, promote, working_precision
+from opgen.core.dtypes import DType, Kind, promote, working_precision
 from opgen.core.errors import DTypeError, ShapeError
 from opgen.core.signature import (
     BATCH,
@@ -25,7 +25,7 @@ from opgen.core.signature import (
     is_required,
 )
 from opgen.core.terms import Term, Variable, resolve, variables
-from opgen.ir.interpreter import Interpreter, evaluate
+from opgen.ir.interpreter import Interpreter
 from opgen.ir.op import Default, Define, Op, Require, Step
 
 Axes = Mapping[str, tuple[int, ...]]
@@ -39,8 +39,11 @@ def interpret(op: Op, /, *args: Any, **kwargs: Any) -> Array | tuple[Array, ...]
     if len(args) > len(names) or not set(kwargs) <= set(names[len(args) :]):
         raise TypeError(f"{op.signature.name} takes {', '.join(names)}, each once")
     call = bind(op, dict(zip(names, args, strict=False)) | kwargs)
-    flat = evaluate(op, call.sizes, call.inputs, call.attributes, call.dtypes, call.work)
-    results = tuple(call.frame.unflatten(y, flat[y.name], keepdims) for y in op.signature.outputs)
+    interpreter = Interpreter(call.sizes, call.inputs, call.attributes, call.dtypes, call.work)
+    results = tuple(
+        interpreter.rounded(call.shaped(y, interpreter.output(op.outputs[y.name], y), keepdims), y)
+        for y in op.signature.outputs
+    )
     return results if len(results) > 1 else results[0]
 
 
@@ -60,6 +63,12 @@ class Frame:
     def shape(self, tensor: Tensor, keepdims: bool = False) -> tuple[int, ...]:
         nothing = np.broadcast_to(0, [math.prod(self.axes[dim]) for dim in tensor.dims])
         return self.unflatten(tensor, nothing, keepdims).shape
+
+    def flatten(self, tensor: Tensor, array: Array) -> Array:
+        """The reverse of `unflatten`, with or without `keepdims`."""
+        numbered = _numbered([math.prod(self.axes[dim]) for dim in tensor.dims])
+        order = np.argsort(self.unflatten(tensor, numbered), axis=None)
+        return array.ravel()[order].reshape(numbered.shape)
 
     def unflatten(self, tensor: Tensor, flat: Array, keepdims: bool = False) -> Array:
         """From an axis for each dimension to the caller's axes."""
@@ -86,9 +95,23 @@ class Bound:
     """With every default filled in."""
     dtypes: Mapping[str, DType]
     work: DType
+    origins: Mapping[str, tuple[tuple[int, ...], Array]]
+    """For each gradient that is given, its input's shape, and where in that each element is."""
 
     def dtype(self, term: Term) -> DType:
         return resolve(term, self.dtypes, self.work)
+
+    def shaped(self, y: Tensor, flat: Array, keepdims: bool = False) -> Array:
+        """An output in the caller's axes. A gradient is summed wherever its input is repeated."""
+        if y.like is None:
+            return self.frame.unflatten(y, flat, keepdims)
+        if y.name not in self.origins:
+            return np.zeros(0, flat.dtype)
+        shape, origins = self.origins[y.name]
+        total = np.zeros(math.prod(shape), flat.dtype)
+        with np.errstate(all="ignore"):
+            np.add.at(total, origins.ravel(), flat.ravel())
+        return total.reshape(shape)
 
 
 def bind(op: Op, arguments: Mapping[str, Any]) -> Bound:
@@ -103,6 +126,8 @@ def bind(op: Op, arguments: Mapping[str, Any]) -> Bound:
         for x in signature.inputs
         if isinstance(values[x.name], np.ndarray | np.generic | list | tuple)
     }
+    cotangents = {g: arrays.pop(g) for g in signature.cotangents if g in arrays}
+    shapes = {x.name: array.shape for x, array in arrays.items()}
     placed, arrays = _move_placed(signature, values, arrays)
     axes = _bind_axes(signature, values, arrays, placed)
     sizes = {dim: math.prod(each) for dim, each in axes.items()}
@@ -113,6 +138,8 @@ def bind(op: Op, arguments: Mapping[str, Any]) -> Bound:
     for x in signature.inputs:
         if x in arrays:
             inputs[x.name] = _flatten(x, arrays[x], frame)
+        elif x in cotangents:
+            inputs[x.name] = frame.flatten(x, cotangents[x])
         else:
             inputs[x.name] = np.asarray(values[x.name], promote(DType.f64, stored[x.name]).numpy)
     attributes = {each.name: values[each.name] for each in signature.attributes}
@@ -121,7 +148,19 @@ def bind(op: Op, arguments: Mapping[str, Any]) -> Bound:
         for each in signature.attributes
         if isinstance(each, DTypeChoice)
     }
-    return Bound(frame, sizes, inputs, attributes, dtypes, work)
+    origins = {}
+    for y, wish in zip(signature.outputs, signature.wishes, strict=False):
+        x = next(x for x in signature.inputs if x.name == y.like)
+        attributes[wish.name] &= x in arrays and stored[x.name].kind >= Kind.REAL
+        if attributes[wish.name]:
+            numbered = {**arrays, x: _numbered(shapes[x.name])}
+            moved = _move_placed(signature, values, numbered)[1][x]
+            origins[y.name] = shapes[x.name], _flatten(x, moved, frame)
+    return Bound(frame, sizes, inputs, attributes, dtypes, work, origins)
+
+
+def _numbered(shape: Sequence[int]) -> Array:
+    return np.arange(math.prod(shape)).reshape(shape)
 
 
 def with_defaults(signature: Signature, arguments: Mapping[str, Any]) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from functools import reduce
 import numpy as np
 
 from opgen.core.arithmetic import Array
-from opgen.core.dtypes import DType, Kind
+from opgen.core.dtypes import DType, Kind, promote
 from opgen.core.primitives import Result
 from opgen.core.signature import Number
 from opgen.core.terms import resolve
@@ -55,6 +55,10 @@ class ErrorBounds:
     def fixes_zero_sign(self, node: Node) -> bool:
         """False where the sign of a zero depends on an order that the language leaves open."""
         return node not in self._unsigned
+
+    def as_term(self, value: Array, count: int, dtype: DType) -> Array:
+        """Each element's share of the rounding in a sum of `count` of them."""
+        return _rounding(promote(self.work, dtype), tolerance.of_tree(count), _size(value))
 
     def _visit(self, node: Node) -> None:
         value, held = self.exact.values[node], self._type(node)
@@ -116,14 +120,7 @@ class ErrorBounds:
         return any(self._type(child).kind is Kind.COMPLEX for child in node.children)
 
     def _rounding(self, node: Node, allowance: float | Array, size: Array) -> Array:
-        """The f64 value is rounded too, which counts when the kernel also works in f64."""
-        if self._type(node).kind < Kind.REAL:
-            return np.zeros(())
-        info = np.finfo(self._type(node).numpy)
-        unit = float(info.eps) + np.finfo(np.float64).eps
-        rounding = allowance * (unit * size + float(info.smallest_subnormal) * (size > 0))
-        # A running total that overflows stays infinite, even if the true one comes back in range.
-        return np.where(size > info.max, np.inf, rounding)
+        return _rounding(self._type(node), allowance, size)
 
     def _error(self, node: Node, child: Node) -> Array:
         return self.exact.space.spread(self._bounds[child], ordered(node.dims))
@@ -150,7 +147,8 @@ class ErrorBounds:
             return np.asarray(np.maximum(*errors))
         if primitive.result is Result.BOOL and primitive.arity == 2:
             doubt = errors[0] + errors[1]
-            return np.asarray((doubt > 0) & (distance(*values) <= doubt), np.float64)
+            close = (doubt > 0) & (distance(*values) <= doubt)
+            return np.asarray(close & self._has_rival(node, close), np.float64)
         if met.kind <= Kind.INT:
             return np.where(sum(errors) > 0, np.inf, 0.0)
         allowance: float | Array = tolerance.of_primitive(primitive, met.kind is Kind.COMPLEX)
@@ -168,6 +166,16 @@ class ErrorBounds:
             if primitive.name == "power":
                 allowance = allowance * (1 + _size(values[1] * np.log(values[0] + 0j)))
         return np.asarray(bound + self._rounding(node, allowance, _size(result) + _size(bound)))
+
+    def _has_rival(self, node: Apply, close: Array) -> Array:
+        """A value has the same bits as its own `max`, so only a second close one leaves a doubt."""
+        match node.children:
+            case x, Reduce(fold=Fold.MAX | Fold.MIN) as extreme if extreme.value is x:
+                rivals = self.exact.lines(extreme, Named(ordered(node.dims), close)).sum(-1) > 1
+                return self.exact.space.spread(
+                    Named(ordered(extreme.dims), rivals), ordered(node.dims)
+                )
+        return np.ones((), np.bool_)
 
     def _swing(self, node: Apply | Cast, errors: list[Array]) -> Array:
         """How far the result moves when each operand moves by its error."""
@@ -258,14 +266,11 @@ class ErrorBounds:
         )
 
     def _regrouping(self, node: Scan, decays: Array, before: Array) -> Array:
-        """What is lost where a product of consecutive decays leaves the working precision."""
-        info = np.finfo(self._type(node).numpy)
+        """What is lost where a product of consecutive decays underflows."""
+        tiny = float(np.finfo(self._type(node).numpy).smallest_normal)
         logs = np.cumsum(np.log(np.where(decays > 0, decays, 1.0)), -1)
-        greatest = logs - np.minimum.accumulate(logs, -1).clip(max=0)
         least = logs - np.maximum.accumulate(logs, -1).clip(min=0)
-        tiny = float(info.smallest_normal)
-        lost = np.where(least < np.log(tiny), tiny * np.maximum.accumulate(before, -1), 0.0)
-        return np.where(greatest < np.log(info.max), lost, np.inf)
+        return np.where(least < np.log(tiny), tiny * np.maximum.accumulate(before, -1), 0.0)
 
     def _position(self, node: Reduce) -> Array:
         """The winner is in doubt if another element is within their two errors of it."""
@@ -276,6 +281,17 @@ class ErrorBounds:
         close = (doubt > 0) & (distance(values, np.take_along_axis(values, winner, -1)) <= doubt)
         rivals = close & (np.arange(values.shape[-1]) != winner)
         return np.where(rivals.any(-1), np.inf, 0.0)
+
+
+def _rounding(held: DType, allowance: float | Array, size: Array) -> Array:
+    """The f64 value is rounded too, which counts when the kernel also works in f64."""
+    if held.kind < Kind.REAL:
+        return np.zeros(())
+    info = np.finfo(held.numpy)
+    unit = float(info.eps) + np.finfo(np.float64).eps
+    rounding = allowance * (unit * size + float(info.smallest_subnormal) * (size > 0))
+    # A running total that overflows stays infinite, even if the true one comes back in range.
+    return np.where(size > info.max, np.inf, rounding)
 
 
 def _size(value: Array) -> Array:

@@ -1,5 +1,6 @@
 """What a call must give: by the interpreter, with its error bounds, and by the spec's reference."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -81,14 +82,19 @@ class Oracle:
         self.outputs: dict[str, Expected] = {}
         for y in op.signature.outputs:
             node, dtype = op.outputs[y.name], call.dtype(y.dtype)
-            value = _held(exact.output(node, y), dtype)
+            value = exact.output(node, y)
+            # What arrives at a real input may be complex in a call of a generic op.
+            value = _held(value.real if dtype.kind <= Kind.REAL else value, dtype)
             bound = exact.space.spread(bounds.of(node), y.dims)
+            if y.name in call.origins:
+                repeats = value.size // max(math.prod(call.origins[y.name][0]), 1)
+                bound = bound + bounds.as_term(value, repeats, dtype)
             self.outputs[y.name] = Expected(
                 "the interpreter",
                 dtype,
-                call.frame.unflatten(y, value, keepdims),
-                call.frame.unflatten(y, bound, keepdims),
-                bounds.fixes_zero_sign(node),
+                call.shaped(y, value, keepdims),
+                call.shaped(y, bound, keepdims),
+                bounds.fixes_zero_sign(node) and not y.like,
             )
 
     def by_reference(self, reference: Reference) -> dict[str, Expected]:

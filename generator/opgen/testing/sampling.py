@@ -67,7 +67,7 @@ class Sampler:
         )
         if not self._all_bound(case):
             case = replace(case, omitted=frozenset())
-        return self.settle(self._sized(self._thinned(case) if self._chance(0.4) else case))
+        return self.settle(self._sized(self.thinned(case) if self._chance(0.4) else case))
 
     def knobs(self, case: Case) -> list[Knob]:
         axes = [(dim, axis) for dim, sizes in case.axes.items() for axis in range(len(sizes))]
@@ -178,7 +178,7 @@ class Sampler:
             >= set(variables(*(x.dtype for x in missing)))
         )
 
-    def _thinned(self, case: Case) -> Case:
+    def thinned(self, case: Case) -> Case:
         """The case with one input repeated along an axis, or as a number, if the op allows it."""
         options = [
             replace(case, repeated={x.name: (dim, axis)})

@@ -25,6 +25,13 @@ EXAMPLE_SLACK = 1e-6
 COPY_SLACK = 1e-5
 """An op that is always relatively this near to a copy or a constant is one, as `x / 3 * 3` is."""
 
+DIFFERENCE_SLACK = 1e-6
+"""For what a central difference leaves out, times the sizes of the changes that it sums."""
+DIFFERENCE_NOISE = 2.0**-44
+"""For the rounding in the two results that it subtracts, times the largest or 1."""
+KINK = 1e-3
+"""Where the slopes on the two sides differ relatively by more, a difference says nothing."""
+
 _MOVES = {"negative", "detach", "complex", "real", "imag", "conj"}
 _EXACT_ON_REALS = {"abs", "sign", "floor", "ceil", "round", "trunc"}
 

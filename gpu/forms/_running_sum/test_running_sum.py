@@ -7,9 +7,12 @@ import pytest
 
 from opgen.ir.serialize import loads
 from opgen.testing.battery import TARGETS, Battery
+from opgen.testing.gradients import GradientBattery
 
 from . import RunningSumOp as builder
 from . import running_sum as function
+from .grad import RunningSumGradOp as gradient_builder
+from .grad import running_sum_grad as gradient_function
 
 spec = loads(Path(__file__).with_name("ir.json").read_text(encoding="utf-8"))
 battery = Battery(spec, function, builder)
@@ -26,3 +29,10 @@ def test_layouts(target):
 
 def test_special_values(target):
     battery.check_special_values(target)
+
+
+def test_gradient(target):
+    graph = loads((Path(__file__).parent / "grad/ir.json").read_text(encoding="utf-8"))
+    gradient = GradientBattery(spec, graph, gradient_function, gradient_builder)
+    gradient.check_formula()
+    gradient.check_kernels(target)
