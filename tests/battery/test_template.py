@@ -46,7 +46,8 @@ def test_files_pass_ruff(rendered, tmp_path, pytestconfig):
 def test_the_op_s_names_do_not_hide_the_reference_s(rendered, name, arguments, result):
     tree = ast.parse(rendered(name))
     relative = [node for node in tree.body if isinstance(node, ast.ImportFrom) and node.level]
-    assert {alias.asname for node in relative for alias in node.names} == {"function", "builder"}
+    fixed = {"function", "builder", "gradient_function", "gradient_builder"}
+    assert {alias.asname for node in relative for alias in node.names} == fixed
     scope = {"np": np}
     exec(ast.unparse(next(n for n in tree.body if isinstance(n, ast.FunctionDef))), scope)
     assert scope["reference"](np.array(arguments[:1]), *arguments[1:]) == result
