@@ -8,6 +8,8 @@ from opgen.runtime import package as __runtime
 if __typing.TYPE_CHECKING:
     from ._abs import AbsOp, abs
     from ._abs.grad import AbsGradOp, abs_grad
+    from ._adamw_step import AdamwStepOp, adamw_step
+    from ._adamw_step.grad import AdamwStepGradOp, adamw_step_grad
     from ._add import AddOp, add
     from ._add.grad import AddGradOp, add_grad
     from ._bitwise_and import BitwiseAndOp, bitwise_and
@@ -18,6 +20,8 @@ if __typing.TYPE_CHECKING:
     from ._bitwise_xor import BitwiseXorOp, bitwise_xor
     from ._cast import CastOp, cast
     from ._cast.grad import CastGradOp, cast_grad
+    from ._cross_entropy import CrossEntropyOp, cross_entropy
+    from ._cross_entropy.grad import CrossEntropyGradOp, cross_entropy_grad
     from ._divide import DivideOp, divide
     from ._divide.grad import DivideGradOp, divide_grad
     from ._equal import EqualOp, equal
@@ -34,6 +38,8 @@ if __typing.TYPE_CHECKING:
     from ._layer_norm.grad import LayerNormGradOp, layer_norm_grad
     from ._less import LessOp, less
     from ._less_equal import LessEqualOp, less_equal
+    from ._logsigmoid import LogsigmoidOp, logsigmoid
+    from ._logsigmoid.grad import LogsigmoidGradOp, logsigmoid_grad
     from ._matmul import MatmulOp, matmul
     from ._matmul.grad import MatmulGradOp, matmul_grad
     from ._matrix_transpose import MatrixTransposeOp, matrix_transpose
@@ -51,22 +57,32 @@ if __typing.TYPE_CHECKING:
     from ._polar.grad import PolarGradOp, polar_grad
     from ._pow import PowOp, pow
     from ._pow.grad import PowGradOp, pow_grad
+    from ._relu import ReluOp, relu
+    from ._relu.grad import ReluGradOp, relu_grad
     from ._remainder import RemainderOp, remainder
     from ._remainder.grad import RemainderGradOp, remainder_grad
     from ._rms_norm import RmsNormOp, rms_norm
     from ._rms_norm.grad import RmsNormGradOp, rms_norm_grad
+    from ._rope import RopeOp, rope
+    from ._rope.grad import RopeGradOp, rope_grad
     from ._rsqrt import RsqrtOp, rsqrt
     from ._rsqrt.grad import RsqrtGradOp, rsqrt_grad
+    from ._sigmoid import SigmoidOp, sigmoid
+    from ._sigmoid.grad import SigmoidGradOp, sigmoid_grad
     from ._silu import SiluOp, silu
     from ._silu.grad import SiluGradOp, silu_grad
     from ._softmax import SoftmaxOp, softmax
     from ._softmax.grad import SoftmaxGradOp, softmax_grad
+    from ._softplus import SoftplusOp, softplus
+    from ._softplus.grad import SoftplusGradOp, softplus_grad
     from ._sqrt import SqrtOp, sqrt
     from ._sqrt.grad import SqrtGradOp, sqrt_grad
     from ._subtract import SubtractOp, subtract
     from ._subtract.grad import SubtractGradOp, subtract_grad
     from ._sum import SumOp, sum
     from ._sum.grad import SumGradOp, sum_grad
+    from ._swiglu import SwigluOp, swiglu
+    from ._swiglu.grad import SwigluGradOp, swiglu_grad
     from ._tanh import TanhOp, tanh
     from ._tanh.grad import TanhGradOp, tanh_grad
     from ._where import WhereOp, where
@@ -75,6 +91,8 @@ if __typing.TYPE_CHECKING:
 __all__ = [
     "AbsGradOp",
     "AbsOp",
+    "AdamwStepGradOp",
+    "AdamwStepOp",
     "AddGradOp",
     "AddOp",
     "BitwiseAndOp",
@@ -85,6 +103,8 @@ __all__ = [
     "BitwiseXorOp",
     "CastGradOp",
     "CastOp",
+    "CrossEntropyGradOp",
+    "CrossEntropyOp",
     "DivideGradOp",
     "DivideOp",
     "EqualOp",
@@ -101,6 +121,8 @@ __all__ = [
     "LayerNormOp",
     "LessEqualOp",
     "LessOp",
+    "LogsigmoidGradOp",
+    "LogsigmoidOp",
     "MatmulGradOp",
     "MatmulOp",
     "MatrixTransposeGradOp",
@@ -118,28 +140,40 @@ __all__ = [
     "PolarOp",
     "PowGradOp",
     "PowOp",
+    "ReluGradOp",
+    "ReluOp",
     "RemainderGradOp",
     "RemainderOp",
     "RmsNormGradOp",
     "RmsNormOp",
+    "RopeGradOp",
+    "RopeOp",
     "RsqrtGradOp",
     "RsqrtOp",
+    "SigmoidGradOp",
+    "SigmoidOp",
     "SiluGradOp",
     "SiluOp",
     "SoftmaxGradOp",
     "SoftmaxOp",
+    "SoftplusGradOp",
+    "SoftplusOp",
     "SqrtGradOp",
     "SqrtOp",
     "SubtractGradOp",
     "SubtractOp",
     "SumGradOp",
     "SumOp",
+    "SwigluGradOp",
+    "SwigluOp",
     "TanhGradOp",
     "TanhOp",
     "WhereGradOp",
     "WhereOp",
     "abs",
     "abs_grad",
+    "adamw_step",
+    "adamw_step_grad",
     "add",
     "add_grad",
     "bitwise_and",
@@ -150,6 +184,8 @@ __all__ = [
     "bitwise_xor",
     "cast",
     "cast_grad",
+    "cross_entropy",
+    "cross_entropy_grad",
     "divide",
     "divide_grad",
     "equal",
@@ -166,6 +202,8 @@ __all__ = [
     "layer_norm_grad",
     "less",
     "less_equal",
+    "logsigmoid",
+    "logsigmoid_grad",
     "matmul",
     "matmul_grad",
     "matrix_transpose",
@@ -183,22 +221,32 @@ __all__ = [
     "polar_grad",
     "pow",
     "pow_grad",
+    "relu",
+    "relu_grad",
     "remainder",
     "remainder_grad",
     "rms_norm",
     "rms_norm_grad",
+    "rope",
+    "rope_grad",
     "rsqrt",
     "rsqrt_grad",
+    "sigmoid",
+    "sigmoid_grad",
     "silu",
     "silu_grad",
     "softmax",
     "softmax_grad",
+    "softplus",
+    "softplus_grad",
     "sqrt",
     "sqrt_grad",
     "subtract",
     "subtract_grad",
     "sum",
     "sum_grad",
+    "swiglu",
+    "swiglu_grad",
     "tanh",
     "tanh_grad",
     "where",
@@ -211,6 +259,8 @@ __getattr__ = __runtime.loader(
     {
         "AbsOp": "_abs",
         "abs": "_abs",
+        "AdamwStepOp": "_adamw_step",
+        "adamw_step": "_adamw_step",
         "AddOp": "_add",
         "add": "_add",
         "BitwiseAndOp": "_bitwise_and",
@@ -227,6 +277,8 @@ __getattr__ = __runtime.loader(
         "bitwise_xor": "_bitwise_xor",
         "CastOp": "_cast",
         "cast": "_cast",
+        "CrossEntropyOp": "_cross_entropy",
+        "cross_entropy": "_cross_entropy",
         "DivideOp": "_divide",
         "divide": "_divide",
         "EqualOp": "_equal",
@@ -249,6 +301,8 @@ __getattr__ = __runtime.loader(
         "less": "_less",
         "LessEqualOp": "_less_equal",
         "less_equal": "_less_equal",
+        "LogsigmoidOp": "_logsigmoid",
+        "logsigmoid": "_logsigmoid",
         "MatmulOp": "_matmul",
         "matmul": "_matmul",
         "MatrixTransposeOp": "_matrix_transpose",
@@ -267,32 +321,46 @@ __getattr__ = __runtime.loader(
         "polar": "_polar",
         "PowOp": "_pow",
         "pow": "_pow",
+        "ReluOp": "_relu",
+        "relu": "_relu",
         "RemainderOp": "_remainder",
         "remainder": "_remainder",
         "RmsNormOp": "_rms_norm",
         "rms_norm": "_rms_norm",
+        "RopeOp": "_rope",
+        "rope": "_rope",
         "RsqrtOp": "_rsqrt",
         "rsqrt": "_rsqrt",
+        "SigmoidOp": "_sigmoid",
+        "sigmoid": "_sigmoid",
         "SiluOp": "_silu",
         "silu": "_silu",
         "SoftmaxOp": "_softmax",
         "softmax": "_softmax",
+        "SoftplusOp": "_softplus",
+        "softplus": "_softplus",
         "SqrtOp": "_sqrt",
         "sqrt": "_sqrt",
         "SubtractOp": "_subtract",
         "subtract": "_subtract",
         "SumOp": "_sum",
         "sum": "_sum",
+        "SwigluOp": "_swiglu",
+        "swiglu": "_swiglu",
         "TanhOp": "_tanh",
         "tanh": "_tanh",
         "WhereOp": "_where",
         "where": "_where",
         "AbsGradOp": "_abs.grad",
         "abs_grad": "_abs.grad",
+        "AdamwStepGradOp": "_adamw_step.grad",
+        "adamw_step_grad": "_adamw_step.grad",
         "AddGradOp": "_add.grad",
         "add_grad": "_add.grad",
         "CastGradOp": "_cast.grad",
         "cast_grad": "_cast.grad",
+        "CrossEntropyGradOp": "_cross_entropy.grad",
+        "cross_entropy_grad": "_cross_entropy.grad",
         "DivideGradOp": "_divide.grad",
         "divide_grad": "_divide.grad",
         "ExpGradOp": "_exp.grad",
@@ -303,6 +371,8 @@ __getattr__ = __runtime.loader(
         "gelu_grad": "_gelu.grad",
         "LayerNormGradOp": "_layer_norm.grad",
         "layer_norm_grad": "_layer_norm.grad",
+        "LogsigmoidGradOp": "_logsigmoid.grad",
+        "logsigmoid_grad": "_logsigmoid.grad",
         "MatmulGradOp": "_matmul.grad",
         "matmul_grad": "_matmul.grad",
         "MatrixTransposeGradOp": "_matrix_transpose.grad",
@@ -319,22 +389,32 @@ __getattr__ = __runtime.loader(
         "polar_grad": "_polar.grad",
         "PowGradOp": "_pow.grad",
         "pow_grad": "_pow.grad",
+        "ReluGradOp": "_relu.grad",
+        "relu_grad": "_relu.grad",
         "RemainderGradOp": "_remainder.grad",
         "remainder_grad": "_remainder.grad",
         "RmsNormGradOp": "_rms_norm.grad",
         "rms_norm_grad": "_rms_norm.grad",
+        "RopeGradOp": "_rope.grad",
+        "rope_grad": "_rope.grad",
         "RsqrtGradOp": "_rsqrt.grad",
         "rsqrt_grad": "_rsqrt.grad",
+        "SigmoidGradOp": "_sigmoid.grad",
+        "sigmoid_grad": "_sigmoid.grad",
         "SiluGradOp": "_silu.grad",
         "silu_grad": "_silu.grad",
         "SoftmaxGradOp": "_softmax.grad",
         "softmax_grad": "_softmax.grad",
+        "SoftplusGradOp": "_softplus.grad",
+        "softplus_grad": "_softplus.grad",
         "SqrtGradOp": "_sqrt.grad",
         "sqrt_grad": "_sqrt.grad",
         "SubtractGradOp": "_subtract.grad",
         "subtract_grad": "_subtract.grad",
         "SumGradOp": "_sum.grad",
         "sum_grad": "_sum.grad",
+        "SwigluGradOp": "_swiglu.grad",
+        "swiglu_grad": "_swiglu.grad",
         "TanhGradOp": "_tanh.grad",
         "tanh_grad": "_tanh.grad",
         "WhereGradOp": "_where.grad",

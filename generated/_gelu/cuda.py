@@ -14,6 +14,7 @@ def gelu_kernel(frame):
     for tile in tiles(frame):
         for i in tile:
             x_i = x[i]
-            exponent = x_i * fma(-0.07135481627260025, x_i * x_i, -1.5957691216057308)
+            exponent = x_i * fma(0.07135481627260025, x_i * x_i, 1.5957691216057308)
+            e = exp(-exponent)
             exact = 0.5 * erfc(x_i * -0.7071067811865476)
-            y[i] = where(approximate_is_tanh, x_i / (1 + exp(exponent)), x_i * exact)
+            y[i] = x_i * where(approximate_is_tanh, 1 / (1 + e), exact)

@@ -26,7 +26,7 @@ def derive(call: Call) -> None:
 def tile(tiler: Tiler) -> None:
     """Declares each kernel's loops. The tiler merges their axes and deals out the work."""
     tiler.add(
-        Nest("gelu_kernel", outer=("...",), views=(Reads("x", "x"), Writes("y", "y")), cost=33),
+        Nest("gelu_kernel", outer=("...",), views=(Reads("x", "x"), Writes("y", "y")), cost=34),
     )
 
 

@@ -6,6 +6,8 @@
 #   op silu<T: float>(x: T[...]) -> (y: T[...]) {
 #       """`x` times its logistic sigmoid, also known as swish."""
 #       y = x / (1 + exp(-x))
+#       let s = sigmoid(x)
+#       x.grad = y.grad * (s * (1 + x * (1 - s)))
 #       reference "x * scipy.special.expit(x)"
 #       example (x = [0.0, 1.0, -1000.0, 1000.0]) -> (y = [0.0, 0.7310585786300049, -0.0, 1000.0])
 #   }

@@ -13,4 +13,5 @@ def silu_kernel(frame):
     for tile in tiles(frame):
         for i in tile:
             x_i = x[i]
-            y[i] = x_i / (1 + exp(-x_i))
+            e = exp(-x_i)
+            y[i] = x_i / (1 + e)

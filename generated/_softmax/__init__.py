@@ -5,7 +5,7 @@
 #
 #   op softmax<T: float>(x: T[..., N], axis: axis = -1) -> (y: T[..., N]) {
 #       """The exponentials of the elements, scaled so that they sum to 1 along `axis`."""
-#       let e = exp(x - max(x, N))
+#       let e = exp(x - detach(max(x, N)))
 #       y = e / sum(e, N)
 #       reference "scipy.special.softmax(x, axis=axis)"
 #       example (x = [1000.0, 1000.0]) -> (y = [0.5, 0.5])

@@ -10,8 +10,8 @@
 #       """
 #       # 1 + erf(u) and 1 + tanh(u) cancel for negative u. These equal forms do not.
 #       let exact = 0.5 * erfc(x * -sqrt(0.5))
-#       let exponent = x * (-sqrt(8 / pi) - 0.044715 * sqrt(8 / pi) * (x * x))
-#       y = where(approximate == "tanh", x / (1 + exp(exponent)), x * exact)
+#       let exponent = x * (sqrt(8 / pi) + 0.044715 * sqrt(8 / pi) * (x * x))
+#       y = x * where(approximate == "tanh", sigmoid(exponent), exact)
 #       reference "x * (scipy.special.ndtr(x) if approximate == 'none' else "
 #           "scipy.special.expit(2 * np.sqrt(2 / np.pi) * (x + 0.044715 * x**3)))"
 #       example (x = [0.0, 1.0, -1.0]) -> (y = [0.0, 0.8413447460685429, -0.15865525393145707])

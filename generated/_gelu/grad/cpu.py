@@ -8,50 +8,54 @@ from opgen.runtime.kernel.language import erfc, exp, fma, has, tiles, where
 
 
 def gelu_grad_hoisted(frame):
-    x, exact_stored, exp_value_stored = frame.x, frame.exact_stored, frame.exp_value_stored
-    total_stored, quotient_stored = frame.total_stored, frame.quotient_stored
-    exp_exponent_stored = frame.exp_exponent_stored
+    x, where_approximate_is_tan_stored = frame.x, frame.where_approximate_is_tan_stored
+    exp_value_stored, product_stored = frame.exp_value_stored, frame.product_stored
+    approximate_is_tanh = frame.approximate_is_tanh
     for tile in tiles(frame):
         for i in tile:
             x_i = x[i]
+            exponent = x_i * fma(0.07135481627260025, x_i * x_i, 1.5957691216057308)
+            e = exp(-exponent)
+            y = 1 / (1 + e)
             product = x_i * -0.7071067811865476
             exact = 0.5 * erfc(product)
+            where_approximate_is_tan = where(approximate_is_tanh, y, exact)
             exp_value = exp(-product * product)
-            exponent = x_i * fma(-0.07135481627260025, x_i * x_i, -1.5957691216057308)
-            exp_exponent = exp(exponent)
-            total = 1 + exp_exponent
-            quotient = x_i / total
-            exact_stored[i] = exact
+            product_2 = y * where(exponent > 0, e * y, 1 - y)
+            where_approximate_is_tan_stored[i] = where_approximate_is_tan
             exp_value_stored[i] = exp_value
-            total_stored[i] = total
-            quotient_stored[i] = quotient
-            exp_exponent_stored[i] = exp_exponent
+            product_stored[i] = product_2
 
 
 def gelu_grad_kernel(frame):
-    y_grad, x, exact_stored = frame.y_grad, frame.x, frame.exact_stored
-    exp_value_stored, exp_exponent_stored = frame.exp_value_stored, frame.exp_exponent_stored
-    total_stored, quotient_stored, x_grad = frame.total_stored, frame.quotient_stored, frame.x_grad
+    y_grad, x = frame.y_grad, frame.x
+    where_approximate_is_tan_stored = frame.where_approximate_is_tan_stored
+    exp_value_stored, product_stored = frame.exp_value_stored, frame.product_stored
+    x_grad = frame.x_grad
     approximate_is_tanh = frame.approximate_is_tanh
     for tile in tiles(frame):
         for i in tile:
             y_grad_i = y_grad[i]
             x_i = x[i]
+            fma_value = fma(0.07135481627260025, x_i * x_i, 1.5957691216057308)
+            exponent = x_i * fma_value
+            e = exp(-exponent)
+            y = 1 / (1 + e)
             product = x_i * -0.7071067811865476
-            exact = exact_stored[i] if has(exact_stored) else 0.5 * erfc(product)
-            where_approximate_is_tan = where(approximate_is_tanh, 0.0, y_grad_i * exact)
+            exact = 0.5 * erfc(product)
+            where_approximate_is_tan_anew = where(approximate_is_tanh, y, exact)
+            where_approximate_is_tan = where_approximate_is_tan_stored[i] if has(where_approximate_is_tan_stored) else where_approximate_is_tan_anew  # fmt: skip  # noqa: E501
+            product_2 = y_grad_i * x_i
             exp_value_anew = exp(-product * product)
             exp_value = exp_value_stored[i] if has(exp_value_stored) else exp_value_anew
-            product_2 = y_grad_i * x_i * 0.5 * exp_value * 1.1283791670955126
-            product_3 = product_2 * -0.7071067811865476
-            difference = where_approximate_is_tan - where(approximate_is_tanh, 0.0, product_3)
-            fma_value = fma(-0.07135481627260025, x_i * x_i, -1.5957691216057308)
-            exponent = x_i * fma_value
-            exp_exponent = exp_exponent_stored[i] if has(exp_exponent_stored) else exp(exponent)
-            total = total_stored[i] if has(total_stored) else 1 + exp_exponent
-            total_2 = difference + where(approximate_is_tanh, y_grad_i / total, 0.0)
-            quotient = quotient_stored[i] if has(quotient_stored) else x_i / total
-            product_4 = y_grad_i * quotient / total * exp_exponent
-            difference_2 = total_2 - where(approximate_is_tanh, product_4 * fma_value, 0.0)
-            product_5 = product_4 * x_i * 0.07135481627260025 * x_i * 2.0
-            x_grad[i] = difference_2 + where(approximate_is_tanh, product_5, 0.0)
+            product_3 = product_2 * 0.5 * exp_value * 1.1283791670955126 * -0.7071067811865476
+            difference = -where(approximate_is_tanh, 0.0, product_3)
+            fma_y_grad = fma(y_grad_i, where_approximate_is_tan, difference)
+            product_anew = y * where(exponent > 0, e * y, 1 - y)
+            product_4 = product_stored[i] if has(product_stored) else product_anew
+            product_5 = where(approximate_is_tanh, product_2, 0.0) * product_4
+            where_approximate_is_tan_2 = where(approximate_is_tanh, product_5, 0.0)
+            product_6 = where_approximate_is_tan_2 * fma_value
+            total = fma_y_grad + where(approximate_is_tanh, product_6, 0.0)
+            product_7 = where_approximate_is_tan_2 * x_i * 0.07135481627260025 * x_i * 2.0
+            x_grad[i] = total + where(approximate_is_tanh, product_7, 0.0)

@@ -9,27 +9,21 @@ from opgen.runtime.kernel.language import exp, fma, has, tiles
 
 
 def silu_grad_hoisted(frame):
-    x, y_stored, total_stored = frame.x, frame.y_stored, frame.total_stored
-    exp_value_stored = frame.exp_value_stored
+    x, product_stored = frame.x, frame.product_stored
     for tile in tiles(frame):
         for i in tile:
             x_i = x[i]
-            exp_value = exp(-x_i)
-            total = 1 + exp_value
-            y = x_i / total
-            y_stored[i] = y
-            total_stored[i] = total
-            exp_value_stored[i] = exp_value
+            e = exp(-x_i)
+            s = 1 / (1 + e)
+            product_stored[i] = s * fma(x_i, 1 - s, 1)
 
 
 def silu_grad_kernel(frame):
-    y_grad, x, exp_value_stored = frame.y_grad, frame.x, frame.exp_value_stored
-    total_stored, y_stored, x_grad = frame.total_stored, frame.y_stored, frame.x_grad
+    y_grad, x, product_stored, x_grad = frame.y_grad, frame.x, frame.product_stored, frame.x_grad
     for tile in tiles(frame):
         for i in tile:
-            y_grad_i = y_grad[i]
             x_i = x[i]
-            exp_value = exp_value_stored[i] if has(exp_value_stored) else exp(-x_i)
-            total = total_stored[i] if has(total_stored) else 1 + exp_value
-            y = y_stored[i] if has(y_stored) else x_i / total
-            x_grad[i] = fma(y_grad_i * y / total, exp_value, y_grad_i / total)
+            e = exp(-x_i)
+            s = 1 / (1 + e)
+            product = product_stored[i] if has(product_stored) else s * fma(x_i, 1 - s, 1)
+            x_grad[i] = y_grad[i] * product

@@ -32,18 +32,9 @@ def tile(tiler: Tiler) -> None:
         Nest(
             "silu_grad_hoisted",
             outer=("...",),
-            views=(
-                Reads("x", "x"),
-                Writes("y_stored", "y_stored"),
-                Writes("total_stored", "total_stored"),
-                Writes("exp_value_stored", "exp_value_stored"),
-            ),
-            cost=15,
-            temporaries=(
-                Temporary("y_stored", promoted(T), ("...",)),
-                Temporary("total_stored", promoted(T), ("...",)),
-                Temporary("exp_value_stored", promoted(T), ("...",)),
-            ),
+            views=(Reads("x", "x"), Writes("product_stored", "product_stored")),
+            cost=18,
+            temporaries=(Temporary("product_stored", promoted(T), ("...",)),),
             sources=("x",),
             serves=("...",),
         ),
@@ -54,13 +45,11 @@ def tile(tiler: Tiler) -> None:
             outer=("...",),
             views=(
                 Reads("y_grad", "y_grad"),
-                Reads("x", "x", spared_by=("y_stored", "total_stored", "exp_value_stored")),
-                Reads("exp_value_stored", "exp_value_stored"),
-                Reads("total_stored", "total_stored"),
-                Reads("y_stored", "y_stored"),
+                Reads("x", "x", spared_by=("product_stored",)),
+                Reads("product_stored", "product_stored"),
                 Writes("x_grad", "x_grad"),
             ),
-            cost=4,
+            cost=1,
         ),
     )
 

@@ -8,22 +8,18 @@ from opgen.runtime.kernel.language import (
     accumulate,
     exp,
     has,
-    isnan,
     result,
     running_max,
     running_sum,
     sweep,
     tiles,
-    where,
 )
 
 
 def softmax_grad_kernel(frame):
-    x, e_kept, y_grad, product_kept = frame.x, frame.e_kept, frame.y_grad, frame.product_kept
-    x_grad = frame.x_grad
+    x, e_kept, y_grad, x_grad = frame.x, frame.e_kept, frame.y_grad, frame.x_grad
     max_x_slot, along_N, sum_e_slot = frame.max_x_slot, frame.along_N, frame.sum_e_slot
-    sum_value_slot, sum_value_slot_2 = frame.sum_value_slot, frame.sum_value_slot_2
-    sum_value_slot_3 = frame.sum_value_slot_3
+    sum_value_slot = frame.sum_value_slot
     for tile in tiles(frame):
         for row in tile:
             max_x_so_far = running_max(max_x_slot, row)
@@ -31,36 +27,19 @@ def softmax_grad_kernel(frame):
                 accumulate(max_x_so_far, n, x[row, n])
             max_x = result(max_x_so_far)
             sum_e_so_far = running_sum(sum_e_slot, row)
-            sum_value_so_far = running_sum(sum_value_slot, row)
             for n in sweep(along_N, row, 1):
-                x_anew = x[row, n]
-                e = exp(x_anew - max_x)
+                e = exp(x[row, n] - max_x)
                 accumulate(sum_e_so_far, n, e)
-                where_value = where((x_anew == max_x) | isnan(x_anew), 1.0, 0.0)
-                accumulate(sum_value_so_far, n, where_value)
                 e_kept[row, n] = e
             sum_e = result(sum_e_so_far)
-            sum_value = result(sum_value_so_far)
-            sum_value_so_far_2 = running_sum(sum_value_slot_2, row)
+            sum_value_so_far = running_sum(sum_value_slot, row)
             for n in sweep(along_N, row, 2):
                 e = e_kept[row, n] if has(e_kept) else exp(x[row, n] - max_x)
                 y = e / sum_e
-                accumulate(sum_value_so_far_2, n, y_grad[row, n], y)
-            sum_value_2 = result(sum_value_so_far_2)
-            sum_value_so_far_3 = running_sum(sum_value_slot_3, row)
-            quotient = sum_value_2 / sum_e
+                accumulate(sum_value_so_far, n, y_grad[row, n], y)
+            sum_value = result(sum_value_so_far)
+            quotient = sum_value / sum_e
             for n in sweep(along_N, row, 3):
                 e_grad = y_grad[row, n] / sum_e - quotient
                 e = e_kept[row, n] if has(e_kept) else exp(x[row, n] - max_x)
-                product = e_grad * e
-                accumulate(sum_value_so_far_3, n, product)
-                product_kept[row, n] = product
-            sum_value_3 = result(sum_value_so_far_3)
-            quotient_2 = sum_value_3 / sum_value
-            for n in sweep(along_N, row, 4):
-                e_grad = y_grad[row, n] / sum_e - quotient
-                x_n = x[row, n]
-                e = exp(x_n - max_x)
-                product = product_kept[row, n] if has(product_kept) else e_grad * e
-                condition = (x_n == max_x) | isnan(x_n)
-                x_grad[row, n] = product - where(condition, quotient_2, 0.0)
+                x_grad[row, n] = e_grad * e

@@ -9,23 +9,19 @@ from opgen.runtime.kernel.language import (
     accumulate,
     exp,
     has,
-    isnan,
     result,
     running_max,
     running_sum,
     sweep,
     tiles,
-    where,
 )
 
 
 def softmax_grad_kernel(frame):
-    x, x_kept, e_kept, condition_kept = frame.x, frame.x_kept, frame.e_kept, frame.condition_kept
-    y_grad, y_grad_kept, product_kept = frame.y_grad, frame.y_grad_kept, frame.product_kept
-    x_grad = frame.x_grad
+    x, x_kept, e_kept, y_grad = frame.x, frame.x_kept, frame.e_kept, frame.y_grad
+    y_grad_kept, x_grad = frame.y_grad_kept, frame.x_grad
     max_x_slot, along_N, sum_e_slot = frame.max_x_slot, frame.along_N, frame.sum_e_slot
-    sum_value_slot, sum_value_slot_2 = frame.sum_value_slot, frame.sum_value_slot_2
-    sum_value_slot_3 = frame.sum_value_slot_3
+    sum_value_slot = frame.sum_value_slot
     for tile in tiles(frame):
         for row in tile:
             max_x_so_far = running_max(max_x_slot, row)
@@ -35,41 +31,22 @@ def softmax_grad_kernel(frame):
                 x_kept[row, n] = x_n
             max_x = result(max_x_so_far)
             sum_e_so_far = running_sum(sum_e_slot, row)
-            sum_value_so_far = running_sum(sum_value_slot, row)
             for n in sweep(along_N, row, 1):
-                x_n = x_kept[row, n] if has(x_kept) else x[row, n]
-                e = exp(x_n - max_x)
+                e = exp((x_kept[row, n] if has(x_kept) else x[row, n]) - max_x)
                 accumulate(sum_e_so_far, n, e)
-                condition = (x_n == max_x) | isnan(x_n)
-                accumulate(sum_value_so_far, n, where(condition, 1.0, 0.0))
                 e_kept[row, n] = e
-                condition_kept[row, n] = condition
             sum_e = result(sum_e_so_far)
-            sum_value = result(sum_value_so_far)
-            sum_value_so_far_2 = running_sum(sum_value_slot_2, row)
+            sum_value_so_far = running_sum(sum_value_slot, row)
             for n in sweep(along_N, row, 2):
                 y_grad_n = y_grad[row, n]
                 e = e_kept[row, n] if has(e_kept) else exp(x[row, n] - max_x)
                 y = e / sum_e
-                accumulate(sum_value_so_far_2, n, y_grad_n, y)
+                accumulate(sum_value_so_far, n, y_grad_n, y)
                 y_grad_kept[row, n] = y_grad_n
-            sum_value_2 = result(sum_value_so_far_2)
-            sum_value_so_far_3 = running_sum(sum_value_slot_3, row)
-            quotient = sum_value_2 / sum_e
+            sum_value = result(sum_value_so_far)
+            quotient = sum_value / sum_e
             for n in sweep(along_N, row, 3):
                 quotient_2 = (y_grad_kept[row, n] if has(y_grad_kept) else y_grad[row, n]) / sum_e
                 e_grad = quotient_2 - quotient
                 e = e_kept[row, n] if has(e_kept) else exp(x[row, n] - max_x)
-                product = e_grad * e
-                accumulate(sum_value_so_far_3, n, product)
-                product_kept[row, n] = product
-            sum_value_3 = result(sum_value_so_far_3)
-            quotient_2 = sum_value_3 / sum_value
-            for n in sweep(along_N, row, 4):
-                e_grad = y_grad[row, n] / sum_e - quotient
-                x_n = x[row, n]
-                e = exp(x_n - max_x)
-                product = product_kept[row, n] if has(product_kept) else e_grad * e
-                condition_anew = (x_n == max_x) | isnan(x_n)
-                condition = condition_kept[row, n] if has(condition_kept) else condition_anew
-                x_grad[row, n] = product - where(condition, quotient_2, 0.0)
+                x_grad[row, n] = e_grad * e
