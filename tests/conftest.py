@@ -27,6 +27,11 @@ def build_package(tmp_path_factory):
         yield build
 
 
+@pytest.fixture(scope="session")
+def example_ops(build_package, pytestconfig):
+    return build_package(pytestconfig.rootpath / "examples" / "specs", "example_ops")
+
+
 def trimmed(plan):
     """The calls that need only the kernels of one contiguous call and of one on views.
 

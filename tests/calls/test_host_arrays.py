@@ -9,8 +9,6 @@ import numpy as np
 import pytest
 import torch
 from numpy.testing import assert_allclose, assert_array_equal
-from torch._subclasses import FakeTensorMode
-from torch.autograd import forward_ad
 
 import opgen
 from opgen import DeviceError, DTypeError, ShapeError, ops
@@ -220,23 +218,6 @@ def test_lazy_conjugates_and_negations_are_resolved():
     assert ops.add(z, 0, out=out).tolist() == z.tolist()
 
 
-@pytest.mark.filterwarnings("ignore:`torch.jit.script` is deprecated")
-def test_a_gradient_is_never_dropped_in_silence():
-    weight = torch.nn.Parameter(torch.ones(2))
-    with torch.no_grad():
-        assert ops.add(weight, 1).tolist() == [2, 2]
-    with pytest.raises(DTypeError, match="requires a gradient"):
-        ops.add(weight, 1)
-    with pytest.raises(DTypeError, match="`out` requires a gradient"):
-        ops.add(torch.ones(2), 1, out=weight)
-    with pytest.raises(DTypeError, match="`eps` requires a gradient"):
-        ops.layer_norm(torch.ones(2), eps=weight[0])
-    with forward_ad.dual_level():
-        assert ops.add(torch.ones(2), 1).tolist() == [2, 2]
-        with pytest.raises(DTypeError, match="forward-mode"):
-            ops.add(forward_ad.make_dual(torch.ones(2), torch.ones(2)), 1)
-
-
 def test_writing_to_a_saved_tensor_is_noticed_by_autograd():
     x = torch.ones(2)
     loss = (torch.ones(2, requires_grad=True) * x).sum()
@@ -249,24 +230,16 @@ def test_writing_to_a_saved_tensor_is_noticed_by_autograd():
 
 
 def test_tensors_without_plain_memory_are_refused():
-    class Tagged(torch.Tensor): ...
-
     x = torch.ones(2)
     ops.add(x, 1)
     freed = torch.ones(2)
     freed.untyped_storage().resize_(0)
     for value, error, message in (
-        (x.as_subclass(Tagged), DTypeError, "is a Tagged"),
         (x.to_sparse(), DTypeError, "sparse"),
-        (x.to("meta"), DeviceError, "is on meta"),
         (freed, DeviceError, "no memory"),
     ):
         with pytest.raises(error, match=message):
             ops.add(value, 1)
-    with pytest.raises(DTypeError, match="traced"):
-        torch.vmap(lambda row: ops.add(row, 1))(torch.ones(3, 2))
-    with FakeTensorMode(allow_non_fake_inputs=True), pytest.raises(DTypeError, match="traced"):
-        ops.add(x, 1)
 
 
 def test_device_and_dtype_of_an_op_without_inputs(target):

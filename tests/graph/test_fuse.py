@@ -178,7 +178,6 @@ def test_a_position_from_data_is_checked(own):
         (lambda x: x, [X.astype("u4")], DTypeError, "`x` is uint32"),
         (lambda x, y: x + y, [X, X.T], ShapeError, "add: `x2` of shape"),
         (lambda x, y: x * y, [X.astype("i4"), 0.5], DTypeError, "must be an integer"),
-        (lambda x: -x, [torch.ones(1, requires_grad=True)], DTypeError, "requires a gradient"),
     ],
 )
 def test_a_mistake(function, arguments, error, message):

@@ -35,6 +35,8 @@ class Builder:
     """
 
     def __init__(self) -> None:
+        self.hides_symbols = False
+        """Whether Python code that expects numbers is running, and so may read no symbolic size."""
         self._parameters: list[Value | Real] = []
         self._statements: list[Statement] = []
         self._names: set[str] = set()
@@ -125,7 +127,7 @@ class Builder:
 
     def _note(self, value: Value) -> None:
         self._names.add(value.name)
-        self._sizes.update(value.shape)
+        self._sizes.update(value.type.shape)
 
     def _result(self, stem: str, tensor: TensorType) -> Value:
         number = len(self._names) - len(self._parameters)
@@ -143,14 +145,14 @@ class Builder:
     def _add(self, statement: Statement) -> None:
         self._statements.append(statement)
         fixed = all(isinstance(x, Value) and x in self._constants for x in statement.operands)
-        if fixed and all(isinstance(n, int) for y in statement.results for n in y.shape):
+        if fixed and all(isinstance(n, int) for y in statement.results for n in y.type.shape):
             self._constants |= dict.fromkeys(statement.results, statement)
 
     def _evaluate(self, value: Value) -> Array | None:
         """The data of a constant that is small enough to be an attribute."""
         if value not in self._constants:
             return None
-        _check_count(prod(map(int, value.shape)), value.name)
+        _check_count(prod(map(int, value.type.shape)), value.name)
         return evaluate(value, self._constants)
 
 

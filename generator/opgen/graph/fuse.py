@@ -16,14 +16,15 @@ from opgen.graph.builder import CALL_KEYWORDS, Builder, is_identifier
 from opgen.graph.compiled import Compiled, Part, compile_op
 from opgen.graph.program import Program
 from opgen.graph.reals import NotKnownYet
-from opgen.graph.values import Value
-from opgen.runtime.arrays.intake import Held, adopt
+from opgen.graph.values import SizeNotKnown, Value
+from opgen.runtime.arrays.intake import Held, adopt, is_instance
 from opgen.runtime.keys import ATTRIBUTES, UNKEYABLE, is_attribute
 from opgen.runtime.op import keep
 from opgen.runtime.recording import TRACING, check_has_no_out, recorder_for, tracing
 from opgen.runtime.tensor_type import TensorType, as_dtype
 from opgen.runtime.tiling.device import Device
 from opgen.runtime.tiling.record import Tiling
+from opgen.runtime.torch_hooks import compile_call, is_compiling, new_token
 
 Slot = int | str
 """An argument's position, or its keyword."""
@@ -46,6 +47,7 @@ class Fused:
         self._signature = inspect.signature(function)
         name = getattr(function, "__name__", "")
         self._name: str = name if is_identifier(name) else "fused"
+        self.token = new_token(self, self._name)
         self._read: frozenset[Slot] = frozenset()
         """The floats whose values the function has asked for, which are therefore fixed."""
         self._runs: dict[Hashable, Callable[..., Any]] = {}
@@ -57,6 +59,8 @@ class Fused:
         return self._function.__qualname__
 
     def __call__(self, /, *arguments: Any, **named: Any) -> Any:
+        if is_compiling():
+            return compile_call(self.token, *arguments, **named)
         options = self._take_options(named) if named else {}
         values = (*arguments, *named.values()) if named else arguments
         try:
@@ -111,13 +115,34 @@ class Fused:
             known = self._runs.get(self._key(arguments, named, values))
         except UNKEYABLE:
             known = None  # Tracing says which argument is at fault.
+            if any(is_instance(each, "torch", "Tensor") for each in values):
+                return self._prepare_for_torch(arguments, named)
         if known:
             return known
         trace = self._trace(arguments, named)
         run = _runner(_compile(trace), trace)
         return keep(self._runs, self._key(arguments, named, values), run)
 
-    def _trace(self, arguments: Sequence[Any], named: dict[str, Any]) -> _Trace:
+    def _prepare_for_torch(
+        self, arguments: Sequence[Any], named: dict[str, Any]
+    ) -> Callable[..., Any]:
+        """Sizes that are symbolic in torch's trace stay so, unless the function asks for one."""
+        from opgen.integrations.torch.symbols import Symbols
+
+        def trace_with(symbols: Symbols) -> _Trace:
+            keywords = {name: symbols.argument(value, name) for name, value in named.items()}
+            positional = [symbols.argument(value, "argument") for value in arguments]
+            return self._trace(positional, keywords, hides_symbols=True)
+
+        try:
+            trace = trace_with(Symbols(fixed=False))
+        except SizeNotKnown:
+            trace = trace_with(Symbols(fixed=True))
+        return _runner(_compile(trace), trace)
+
+    def _trace(
+        self, arguments: Sequence[Any], named: dict[str, Any], hides_symbols: bool = False
+    ) -> _Trace:
         try:
             self._signature.bind(*arguments, **named)
         except TypeError as error:
@@ -128,6 +153,7 @@ class Fused:
             builder = Builder()
             given = {at: self._stand_in(builder, at, names[at], v) for at, v in slots.items()}
             passed = [n for n, at in enumerate(slots) if given[at] is not slots[at]]
+            builder.hides_symbols = hides_symbols
             try:
                 with tracing(builder):
                     positional = [given.pop(at) for at in range(len(arguments))]
@@ -138,6 +164,7 @@ class Fused:
                 if read <= self._read:
                     raise
                 self._read |= read
+        builder.hides_symbols = False
         is_tuple = isinstance(result, tuple | list)
         outputs = result if is_tuple else [result]
         if not outputs or not all(isinstance(each, Value) for each in outputs):

@@ -15,6 +15,10 @@ if TYPE_CHECKING:
     from opgen.graph.builder import Builder
 
 
+class SizeNotKnown(BaseException):
+    """A traced function asked for a symbolic size. Its own handlers must not catch this."""
+
+
 def _calls(name: str) -> Callable[..., Value]:
     """A method that is the standard op of this name."""
     return lambda *operands: getattr(import_module("opgen.ops"), name)(*operands)
@@ -39,6 +43,8 @@ class Value(Symbolic):
 
     @property
     def shape(self) -> tuple[Size, ...]:
+        if self.builder.hides_symbols and any(isinstance(n, str) for n in self.type.shape):
+            raise SizeNotKnown
         return self.type.shape
 
     @property

@@ -58,6 +58,16 @@ class _AttributeKeys(dict[type, Describe]):
         return self[cls]
 
 
+def device_key(device: Any) -> Hashable:
+    """An op with no tensor input learns only from its `device` that torch may be tracing it."""
+    if (torch := sys.modules.get("torch")) and isinstance(device, torch.device):
+        from opgen.runtime.arrays.torch import is_watched
+
+        if is_watched():
+            raise LookupError
+    return device  # type: ignore[no-any-return]
+
+
 def is_attribute(cls: type) -> bool:
     """Whether values of this type have keys in `ATTRIBUTES`, provided that their elements do."""
     return ATTRIBUTES[cls] is not _refuse

@@ -17,7 +17,7 @@ from opgen.runtime.binding import Call
 from opgen.runtime.cpu import threads
 from opgen.runtime.geometry import Geometry
 from opgen.runtime.kernels import GRADIENT_PACKAGE, Package
-from opgen.runtime.keys import ATTRIBUTES, INPUTS, OUTS, UNKEYABLE
+from opgen.runtime.keys import ATTRIBUTES, INPUTS, OUTS, UNKEYABLE, device_key
 from opgen.runtime.layout import Argument, Layout
 from opgen.runtime.plan import Plan, Recipe, make_recipe
 from opgen.runtime.recording import TRACING, check_has_no_out, recorder_for
@@ -36,6 +36,7 @@ from opgen.runtime.tensor_type import TensorType
 from opgen.runtime.tiling.device import Cpu, Cuda, Device
 from opgen.runtime.tiling.record import Tiling
 from opgen.runtime.tiling.tiler import Tiler
+from opgen.runtime.torch_hooks import compile_call, is_compiling, new_token, torch_router
 
 CACHE_ENTRIES = 1024
 """How many entries each of an op's caches holds before it starts afresh."""
@@ -89,6 +90,7 @@ class Operator:
         self.reads = reads or {}
         """In a gradient, the inputs whose elements each output depends on."""
         self.load_gradient: Callable[[], Operator] = self._import_gradient
+        self.token = new_token(self, signature.name)
         self._is_number = [isinstance(each, Numeric) for each in signature.attributes]
         self._memo = _Memo()
         self._kernels: dict[Hashable, Kernels] = {}
@@ -106,10 +108,13 @@ class Operator:
         keepdims: Any = False,
         device: Any = None,
     ) -> Any:
+        if is_compiling():
+            return compile_call(self.token, tensors, attributes, out, keepdims, device)
         memo = self._memo
         plan = key = None
         try:
-            parts = (_emulation(), keepdims, device, None if out is None else OUTS[type(out)](out))
+            place = None if device is None else device_key(device)
+            parts = (_emulation(), keepdims, place, None if out is None else OUTS[type(out)](out))
             for value in tensors:
                 parts += (INPUTS[type(value)](value),)  # type: ignore[assignment]
             for value in attributes:
@@ -126,6 +131,10 @@ class Operator:
                 from opgen.integrations.dask.layer import call_lazily
 
                 return call_lazily(self, tensors, attributes, out, keepdims)
+            if sys.modules.get("torch"):
+                routed = torch_router()(self, tensors, attributes, out, keepdims, device)
+                if routed is not None:
+                    return routed
         try:
             if plan is None and key is not None:
                 plan = self._renumber(memo, key, attributes)

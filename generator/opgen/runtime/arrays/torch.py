@@ -2,7 +2,7 @@
 
 import ctypes
 import mmap
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from functools import partial
 from math import prod
 from typing import Any
@@ -26,26 +26,43 @@ HUGE_PAGES_FROM = 4 << 20
 
 _grad_enabled = torch.is_grad_enabled
 _dispatch_modes = torch._C._len_torch_dispatch_stack
+_transforming = torch._C._are_functorch_transforms_active
+_jit_tracing = torch._C._is_tracing
 
 
 def quick_key(tensor: Any) -> Hashable:
     """Equal for tensors that one plan serves. Raises for any that needs a closer look."""
-    address = tensor.data_ptr()
+    address, dtype = tensor.data_ptr(), tensor.dtype
     if (
         (tensor.requires_grad and _grad_enabled())
         or forward_ad._current_level >= 0
         or _dispatch_modes()
+        or _transforming()
+        or _jit_tracing()
+        or (not address and (tensor.numel() or tensor.is_meta))
     ):
         raise LookupError
     return (
-        tensor.dtype,
+        dtype,
         tensor.shape,
         tensor.stride(),
         tensor.device,
         address % ALIGNMENT if address else None,
-        tensor.is_conj(),
+        dtype.is_complex and tensor.is_conj(),
         tensor.is_neg(),
     )
+
+
+def is_watched() -> bool:
+    """Whether a dispatch mode or a transform, such as `vmap`, has to see each operator."""
+    return bool(_dispatch_modes() or _transforming())
+
+
+def check_tangents(op: str, arguments: Iterable[Any]) -> None:
+    if forward_ad._current_level >= 0:
+        tensors = (each for each in arguments if isinstance(each, torch.Tensor))
+        if any(forward_ad.unpack_dual(each).tangent is not None for each in tensors):
+            raise DTypeError(f"{op}: an argument has a forward-mode tangent, which no op carries")
 
 
 def check_gradient(tensor: Any, name: str) -> None:
@@ -81,8 +98,8 @@ class Torch(Library):
         if array.layout is not torch.strided or array.is_nested:
             raise DTypeError(f"`{name}` must be a dense tensor, but is sparse or nested")
         place_of(array.device, name)
-        if torch.jit.is_tracing() or torch._C._functorch.is_functorch_wrapped_tensor(array):
-            raise DTypeError(f"`{name}` is being traced by torch, which cannot see into an op")
+        if _jit_tracing():
+            raise DTypeError(f"torch.jit.trace cannot record the use of `{name}`: try torch.export")
         dtype, aligned = as_dtype(array.dtype, name), array.data_ptr() % ALIGNMENT == 0
         return Layout(dtype, tuple(array.shape), array.stride(), aligned)
 
@@ -90,14 +107,6 @@ class Torch(Library):
         return tuple([stride * array.itemsize for stride in array.stride()])
 
     def check(self, array: Array, name: str, written: bool) -> None:
-        if type(array) not in PLAIN_TYPES:
-            raise DTypeError(
-                f"`{name}` is a {type(array).__name__}, and ops take no subclass of torch.Tensor "
-                "but Parameter, since they would bypass what it overrides"
-            )
-        keys = torch._C._TorchDispatchModeKey
-        if any(map(torch._C._get_dispatch_mode, (keys.FAKE, keys.PROXY, keys.FUNCTIONAL))):
-            raise DTypeError(f"`{name}` is being traced by torch, which cannot see into an op")
         self.layout(array, name)
         check_gradient(array, name)
         if array.numel() and not array.data_ptr():

@@ -1,0 +1,123 @@
+"""torch's own checks, `gradcheck` and `opcheck`, on each standard op and each example."""
+
+import numpy as np
+import pytest
+import torch
+from benchmarks.examples.workloads import WORKLOADS, Call, Data
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from opgen import ops
+from opgen.core.dtypes import Kind
+from opgen.core.signature import BATCH, builder_name
+from opgen.core.terms import kinds
+from opgen.integrations.torch.library import NAMESPACE
+
+POSITIVE, MATRIX = Data((2, 3), 0.5, 2), Data((2, 3))
+SPECIAL = {
+    "adamw_step": {"exp_avg_sq": POSITIVE, "step": 3, "lr": 0.5},
+    "cast": {"dtype": torch.complex128},
+    "cross_entropy": {"target": torch.tensor([[0, -100, 3], [1, 2, 2]]), "label_smoothing": 0.25},
+    "full": {"shape": (2, 3), "value": 1.5, "device": torch.device("cpu")},
+    "max": {"axis": 1},
+    "pow": {"x1": POSITIVE},
+    "rope": {"cos": Data((4, 2)), "sin": Data((4, 2))},
+    "rsqrt": {"x": POSITIVE},
+    "softplus": {"beta": 2.0, "threshold": 1.0},
+    "sqrt": {"x": POSITIVE},
+}
+"""The arguments that `usual` would get wrong."""
+
+SMALL = {"D": 5, "H": 3, "L": 3, "N": 3, "P": 4, "Q": 3, "V": 4, "W": 4, "X": 3, "Y": 4, "Z": 3}
+"""The sizes of the examples' calls. Any other is 2."""
+
+STANDARD = [name for name in ops.__all__ if name.islower() and not name.endswith("_grad")]
+EXAMPLES = [f"example {name}" for name in WORKLOADS]
+
+
+def signature_of(package, name):
+    return getattr(package, builder_name(name)).operator.signature
+
+
+def usual(name):
+    """All but the first input are broadcast, where they may be."""
+    arguments = {}
+    for at, x in enumerate(signature_of(ops, name).inputs):
+        batch = (3,) if at and not x.exact else (2, 3)
+        shape = tuple(size for dim in x.dims for size in (batch if dim == BATCH else (4,)))
+        kind = max(kinds(x.dtype))
+        dtype = {Kind.BOOL: "bool", Kind.INT: "int64"}.get(kind, "float64")
+        arguments[x.name] = Data(shape, -2, 2, dtype)
+    return arguments | SPECIAL.get(name, {})
+
+
+def draw(data, rng, imaginary):
+    if not isinstance(data, Data):
+        return data
+    if data.dtype == "bool":
+        return torch.tensor(rng.random(data.shape) < 0.5)
+    if "float" not in data.dtype:
+        return torch.tensor(data.draw(rng))
+    values = rng.uniform(data.low, data.high, data.shape)
+    values = values + 1j * rng.random(data.shape) if imaginary else values
+    return torch.tensor(values, requires_grad=True)
+
+
+@pytest.fixture
+def call_of(request):
+    """An op's function, and small arguments for it by name."""
+
+    def call(case, imaginary=False):
+        name, rng = case.removeprefix("example "), np.random.default_rng(0)
+        if name == case:
+            package, arguments = ops, usual(name)
+        else:
+            package = request.getfixturevalue("example_ops")
+            sizes = {size: SMALL.get(size, 2) for size in WORKLOADS[name].sizes}
+            arguments = Call(name, sizes).arguments
+        return getattr(package, name), {k: draw(v, rng, imaginary) for k, v in arguments.items()}
+
+    return call
+
+
+def gradcheck(function, arguments):
+    names = [name for name, value in arguments.items() if getattr(value, "requires_grad", False)]
+
+    def of_learnable(*values):
+        return function(**arguments | dict(zip(names, values, strict=True)))
+
+    results = function(**arguments)
+    assert any(y.requires_grad for y in (results if type(results) is tuple else [results]))
+    assert torch.autograd.gradcheck(of_learnable, [arguments[name] for name in names])
+
+
+DIFFERENTIABLE = [name for name in STANDARD if signature_of(ops, name).has_gradient]
+
+
+@pytest.mark.parametrize("case", [*DIFFERENTIABLE, *(e for e in EXAMPLES if "histogram" not in e)])
+def test_gradcheck(call_of, case):
+    gradcheck(*call_of(case))
+
+
+@pytest.mark.parametrize(
+    "name",
+    [n for n in DIFFERENTIABLE if Kind.COMPLEX in kinds(signature_of(ops, n).inputs[-1].dtype)],
+)
+def test_gradcheck_of_complex_values(call_of, name):
+    gradcheck(*call_of(name, imaginary=True))
+
+
+class Catching(TorchDispatchMode):
+    """Keeps the last call of an op of opgen's, as the dispatcher has it."""
+
+    def __torch_dispatch__(self, overload, types, args=(), kwargs=None):
+        if overload.namespace == NAMESPACE:
+            self.call = overload, args
+        return overload(*args, **kwargs or {})
+
+
+@pytest.mark.parametrize("case", [*STANDARD, *EXAMPLES])
+def test_opcheck(call_of, case):
+    function, arguments = call_of(case)
+    with Catching() as caught:
+        function(**arguments)
+    assert set(torch.library.opcheck(*caught.call).values()) == {"SUCCESS"}
