@@ -1,0 +1,1 @@
+"""Times fused graphs: to run, beside torch.compile, and to compile."""
