@@ -73,7 +73,7 @@ def _compiling(options: argparse.Namespace) -> None:
 
 
 def _chains(options: argparse.Namespace) -> None:
-    print("Seconds from the first op to the first result, with an empty cache.\n")
+    print("Processor seconds from the first op to the first result, with an empty cache.\n")
     head(["chain", "ops"], ["kernels", "building and fusing", "compiling", "milliseconds an op"])
     for kind in LINKS:
         for length in CHAIN_LENGTHS:

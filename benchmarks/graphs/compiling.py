@@ -52,7 +52,9 @@ def _use_caches(folder: str) -> None:
 def first_calls(wrap: Callable[..., Any], cases: list[Case]) -> list[float]:
     """Seconds for a trivial function, which loads the compiler, and then for each case."""
     tensors = [case.tensors() for case in cases]
-    times = [_seconds(lambda: wrap(_trivial)(tensors[0][0]))]
+    start = time.perf_counter()
+    wrap(_trivial)(tensors[0][0])
+    times = [time.perf_counter() - start]
     for case, inputs in zip(cases, tensors, strict=True):
         start = time.perf_counter()
         results = wrap(MODELS[case.name].function)(*inputs)
@@ -62,7 +64,7 @@ def first_calls(wrap: Callable[..., Any], cases: list[Case]) -> list[float]:
 
 
 def chain(kind: str, length: int) -> tuple[int, float, float]:
-    """Its kernels, and the seconds to build and fuse it, and then to compile them and run."""
+    """Its kernels, and the processor seconds to build and fuse it, and then to compile them and run."""
     from opgen import Builder, ops
 
     def through(x: Any, y: Any) -> Any:
@@ -72,20 +74,15 @@ def chain(kind: str, length: int) -> tuple[int, float, float]:
 
     data = np.random.default_rng(0).uniform(0, 0.1, (2, 32, 32)).astype(np.float32)
     through(*data)
-    start = time.perf_counter()
+    start = time.process_time()
     b = Builder()
     run = b.finish(through(*(b.input(name, ("N", "N"), "f32") for name in "xy"))).compile()
-    fusing = time.perf_counter() - start
-    compiling = _seconds(lambda: run(*data))
-    np.testing.assert_allclose(run(*data), through(*data), 1e-3, 1e-3, equal_nan=False)
+    fused = time.process_time()
+    result = run(*data)
+    fusing, compiling = fused - start, time.process_time() - fused
+    np.testing.assert_allclose(result, through(*data), 1e-3, 1e-3, equal_nan=False)
     return len(run.tiling(*data).launches), fusing, compiling
 
 
 def _trivial(xp: Any, x: Any) -> Any:
     return -x
-
-
-def _seconds(function: Callable[[], Any]) -> float:
-    start = time.perf_counter()
-    function()
-    return time.perf_counter() - start
