@@ -64,7 +64,7 @@ def first_calls(wrap: Callable[..., Any], cases: list[Case]) -> list[float]:
 
 
 def chain(kind: str, length: int) -> tuple[int, float, float]:
-    """Its kernels, and the processor seconds to build and fuse it, and then to compile them and run."""
+    """Its kernels; the processor seconds to build and fuse it; and those to compile and run."""
     from opgen import Builder, ops
 
     def through(x: Any, y: Any) -> Any:
