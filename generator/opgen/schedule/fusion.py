@@ -34,7 +34,7 @@ Uses = dict[Group, bool]
 
 def group_stages(graph: Graph, signature: Signature) -> tuple[Graph, list[Group]]:
     """The graph with any new stages, and its kernels in the order in which they run."""
-    grouper = _Grouper(graph.roots)
+    grouper = _Grouper(graph.roots, [x.dims for x in (*signature.inputs, *signature.outputs)])
     for sinks in _outputs_by_dims(graph, signature):
         grouper.start(sinks)
     for node in _consumers_first(graph.roots):
@@ -92,7 +92,8 @@ def _with_cuts(graph: Graph, groups: list[Group], cuts: set[Node]) -> tuple[Grap
 
 
 class _Grouper:
-    def __init__(self, roots: Sequence[Node]) -> None:
+    def __init__(self, roots: Sequence[Node], shapes: Iterable[tuple[str, ...]]) -> None:
+        self._shapes = {shape for shape in shapes if shape}
         self.groups: list[Group] = []
         self.cuts: set[Node] = set()
         """The pointwise values that become stages."""
@@ -135,7 +136,17 @@ class _Grouper:
     def join_readers(self) -> None:
         """Makes one kernel of siblings: those that pass over the same memory."""
         for node in [each for each in self._uses if isinstance(each, Input | Load | Stage)]:
-            self._join([g for g, own in self._users(node).items() if own and g.covers(node.dims)])
+            readers = [g for g, own in self._users(node).items() if own and g.covers(node.dims)]
+            self._join([g for g in readers if self._walks_columns(node.dims, g.outer)])
+            self._join([g for g in readers if not self._walks_columns(node.dims, g.outer)])
+
+    def _walks_columns(self, dims: Dims, outer: Dims) -> bool:
+        """Whether sweeping all but `outer` would cut across the rows of a row-major tensor.
+
+        A reduction may have to. Pointwise work is slower for joining it.
+        """
+        swept = dims - outer
+        return any(shape[-1] in outer and not swept.isdisjoint(shape) for shape in self._shapes)
 
     def _need(self, group: Group, values: Iterable[Node]) -> None:
         for node in values:
@@ -176,7 +187,9 @@ class _Grouper:
 
     def _place(self, stage: Stage, uses: Uses, reason: str | None = None) -> None:
         if isinstance(stage, Reduce):
-            self._join([g for g, own in uses.items() if own and not g.objection(stage)], stage.dims)
+            self._join(
+                [g for g, own in uses.items() if not self._objection(stage, g, own)], stage.dims
+            )
             uses = self._users(stage)
         objections = {group: self._objection(stage, group, own) for group, own in uses.items()}
         hosts = (group for group, objection in objections.items() if not objection)
@@ -206,6 +219,13 @@ class _Grouper:
         # A kernel of its own can have it as the epilogue of a reduction that this one cannot hold.
         if isinstance(stage, Stored) and stage.dims in self._reduced[stage.value] - {group.outer}:
             return "it follows from a reduction that its users cannot hold"
+        if (
+            isinstance(stage, Reduce)
+            and self._walks_columns(group.outer, stage.dims)
+            and (group.outer - stage.dims).isdisjoint(stage.over)
+            and group.can_loop_over(stage.dims)
+        ):
+            return "its user would have to walk down columns that it does not"
         return group.objection(stage)
 
     def _join(self, groups: list[Group], outer: Dims | None = None) -> None:
