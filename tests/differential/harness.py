@@ -16,7 +16,7 @@ from opgen.emit.package import MARK, render
 from opgen.runtime.tiling import cpu, strips, tiler
 from opgen.runtime.tiling.device import Cpu, Cuda
 from opgen.testing import data
-from opgen.testing.battery import Battery
+from opgen.testing.battery import Battery, raise_any
 from opgen.testing.gradients import gradient_call, slopes
 from opgen.testing.plan import Probe
 from opgen.testing.trials import Trials
@@ -77,7 +77,7 @@ def compare_gradient(op, package, calls, unwanted=(), targets=("cpu", "cuda")):
     gradient = gradient_of(op)
     smallest = min(calls, key=lambda call: (call.empty, call.elements))
     measured = slopes(op, gradient, gradient_call(gradient, smallest), data.SIGNED)
-    assert not [str(each) for each in measured if each.wrong], smallest
+    raise_any([str(each) for each in measured if each.wrong], str(smallest))
     seen = compare(
         gradient, package, [gradient_call(gradient, c, unwanted) for c in calls], targets
     )

@@ -63,6 +63,9 @@ class Differences:
         self._rng = np.random.default_rng(0)
         self._inputs = {name: self._jittered(each) for name, each in self._call.inputs.items()}
         self._base = self._interpreter(self._inputs)
+        for g in gradient.signature.cotangents:  # An infinite result does not move.
+            finite = np.isfinite(self._base.output(op.outputs[str(g.like)], g))
+            self._inputs[g.name] = np.where(finite, self._inputs[g.name], 0)
         self._terms = self._loss_terms(self._base)
         self._detached: dict[Node, Named] = {
             node: value

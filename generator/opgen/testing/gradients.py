@@ -9,10 +9,11 @@ from typing import Any
 from opgen.core.dtypes import DType, Kind
 from opgen.core.signature import Switch
 from opgen.core.terms import resolve
-from opgen.ir.op import Op
+from opgen.ir.op import Define, Op
 from opgen.testing import data
 from opgen.testing.battery import Battery, raise_any
 from opgen.testing.cases import Call, Slot
+from opgen.testing.convention import take_step
 from opgen.testing.differences import Differences, Slope
 from opgen.testing.memory import Layout
 from opgen.testing.plan import Probe
@@ -37,7 +38,11 @@ def gradient_call(gradient: Op, call: Call, unwanted: Collection[str] = ()) -> C
         shape = x.shape if x and given else (0,)
         outputs[y.name] = Slot(shape, resolve(y.dtype, dtypes, DType.f32), Layout.CONTIGUOUS)
     inputs, attributes = {**cotangents, **call.inputs}, {**call.attributes, **wishes}
-    return replace(call, inputs=inputs, outputs=outputs, attributes=attributes)
+    sizes = dict(call.sizes)
+    for step in gradient.steps:
+        if isinstance(step, Define) and step.dim not in sizes:
+            take_step(step, sizes, {}, dtypes)
+    return replace(call, sizes=sizes, inputs=inputs, outputs=outputs, attributes=attributes)
 
 
 def slopes(op: Op, gradient: Op, call: Call, style: data.Style) -> list[Slope]:
