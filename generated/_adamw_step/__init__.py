@@ -106,8 +106,8 @@ class AdamwStepOp(Op):
         weight_decay: Symbolic | float = 0.01,
     ) -> tuple[Value, Value, Value]:
         """Checks the arguments and adds the op to the builder's graph."""
-        return builder.append(
-            OPERATOR,
+        return OPERATOR.build(
+            builder,
             (param, grad, exp_avg, exp_avg_sq),
             (step, lr, betas, eps, weight_decay),
         )

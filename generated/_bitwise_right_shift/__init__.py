@@ -48,7 +48,7 @@ class BitwiseRightShiftOp(Op):
     @staticmethod
     def build(builder: Builder, /, x1: Symbolic | Numbers, x2: Symbolic | Numbers) -> Value:
         """Checks the arguments and adds the op to the builder's graph."""
-        return builder.append(OPERATOR, (x1, x2), ())
+        return OPERATOR.build(builder, (x1, x2), ())
 
 
 def bitwise_right_shift(

@@ -53,7 +53,7 @@ class CastOp(Op):
     @staticmethod
     def build(builder: Builder, /, x: Symbolic | Numbers, dtype: DTypeLike) -> Value:
         """Checks the arguments and adds the op to the builder's graph."""
-        return builder.append(OPERATOR, (x,), (dtype,))
+        return OPERATOR.build(builder, (x,), (dtype,))
 
 
 def cast(x: Array | Numbers, dtype: DTypeLike, *, out: Array | None = None) -> Array:

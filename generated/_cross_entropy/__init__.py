@@ -108,8 +108,8 @@ class CrossEntropyOp(Op):
         keepdims: bool = False,
     ) -> Value:
         """Checks the arguments and adds the op to the builder's graph."""
-        return builder.append(
-            OPERATOR,
+        return OPERATOR.build(
+            builder,
             (logits, target),
             (axis, ignore_index, label_smoothing),
             keepdims=keepdims,

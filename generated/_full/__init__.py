@@ -63,7 +63,7 @@ class FullOp(Op):
         dtype: DTypeLike = "float32",
     ) -> Value:
         """Checks the arguments and adds the op to the builder's graph."""
-        return builder.append(OPERATOR, (), (shape, value, dtype))
+        return OPERATOR.build(builder, (), (shape, value, dtype))
 
 
 def full(

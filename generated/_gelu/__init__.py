@@ -63,7 +63,7 @@ class GeluOp(Op):
         approximate: Symbolic | Literal["none", "tanh"] = "none",
     ) -> Value:
         """Checks the arguments and adds the op to the builder's graph."""
-        return builder.append(OPERATOR, (x,), (approximate,))
+        return OPERATOR.build(builder, (x,), (approximate,))
 
 
 def gelu(

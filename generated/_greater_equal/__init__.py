@@ -45,7 +45,7 @@ class GreaterEqualOp(Op):
     @staticmethod
     def build(builder: Builder, /, x1: Symbolic | Numbers, x2: Symbolic | Numbers) -> Value:
         """Checks the arguments and adds the op to the builder's graph."""
-        return builder.append(OPERATOR, (x1, x2), ())
+        return OPERATOR.build(builder, (x1, x2), ())
 
 
 def greater_equal(x1: Array | Numbers, x2: Array | Numbers, *, out: Array | None = None) -> Array:

@@ -73,7 +73,7 @@ class LayerNormOp(Op):
         eps: Symbolic | float = 1e-05,
     ) -> Value:
         """Checks the arguments and adds the op to the builder's graph."""
-        return builder.append(OPERATOR, (x, weight, bias), (eps,))
+        return OPERATOR.build(builder, (x, weight, bias), (eps,))
 
 
 def layer_norm(

@@ -46,7 +46,7 @@ class LogsigmoidOp(Op):
     @staticmethod
     def build(builder: Builder, /, x: Symbolic | Numbers) -> Value:
         """Checks the arguments and adds the op to the builder's graph."""
-        return builder.append(OPERATOR, (x,), ())
+        return OPERATOR.build(builder, (x,), ())
 
 
 def logsigmoid(x: Array | Numbers, *, out: Array | None = None) -> Array:

@@ -45,7 +45,7 @@ class MatrixTransposeOp(Op):
     @staticmethod
     def build(builder: Builder, /, x: Symbolic | Numbers) -> Value:
         """Checks the arguments and adds the op to the builder's graph."""
-        return builder.append(OPERATOR, (x,), ())
+        return OPERATOR.build(builder, (x,), ())
 
 
 def matrix_transpose(x: Array | Numbers, *, out: Array | None = None) -> Array:

@@ -67,7 +67,7 @@ class MaxOp(Op):
         keepdims: bool = False,
     ) -> Value:
         """Checks the arguments and adds the op to the builder's graph."""
-        return builder.append(OPERATOR, (x,), (axis,), keepdims=keepdims)
+        return OPERATOR.build(builder, (x,), (axis,), keepdims=keepdims)
 
 
 def max(

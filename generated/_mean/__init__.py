@@ -64,7 +64,7 @@ class MeanOp(Op):
         keepdims: bool = False,
     ) -> Value:
         """Checks the arguments and adds the op to the builder's graph."""
-        return builder.append(OPERATOR, (x,), (axis,), keepdims=keepdims)
+        return OPERATOR.build(builder, (x,), (axis,), keepdims=keepdims)
 
 
 def mean(

@@ -47,7 +47,7 @@ class PolarOp(Op):
     @staticmethod
     def build(builder: Builder, /, abs: Symbolic | Numbers, angle: Symbolic | Numbers) -> Value:
         """Checks the arguments and adds the op to the builder's graph."""
-        return builder.append(OPERATOR, (abs, angle), ())
+        return OPERATOR.build(builder, (abs, angle), ())
 
 
 def polar(abs: Array | Numbers, angle: Array | Numbers, *, out: Array | None = None) -> Array:

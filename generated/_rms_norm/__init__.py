@@ -65,7 +65,7 @@ class RmsNormOp(Op):
         eps: Symbolic | float = 1e-06,
     ) -> Value:
         """Checks the arguments and adds the op to the builder's graph."""
-        return builder.append(OPERATOR, (x, weight), (eps,))
+        return OPERATOR.build(builder, (x, weight), (eps,))
 
 
 def rms_norm(

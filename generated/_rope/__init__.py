@@ -69,7 +69,7 @@ class RopeOp(Op):
         sin: Symbolic | Numbers,
     ) -> Value:
         """Checks the arguments and adds the op to the builder's graph."""
-        return builder.append(OPERATOR, (x, cos, sin), ())
+        return OPERATOR.build(builder, (x, cos, sin), ())
 
 
 def rope(

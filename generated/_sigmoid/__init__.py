@@ -48,7 +48,7 @@ class SigmoidOp(Op):
     @staticmethod
     def build(builder: Builder, /, x: Symbolic | Numbers) -> Value:
         """Checks the arguments and adds the op to the builder's graph."""
-        return builder.append(OPERATOR, (x,), ())
+        return OPERATOR.build(builder, (x,), ())
 
 
 def sigmoid(x: Array | Numbers, *, out: Array | None = None) -> Array:

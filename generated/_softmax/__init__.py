@@ -47,7 +47,7 @@ class SoftmaxOp(Op):
     @staticmethod
     def build(builder: Builder, /, x: Symbolic | Numbers, axis: Symbolic | int = -1) -> Value:
         """Checks the arguments and adds the op to the builder's graph."""
-        return builder.append(OPERATOR, (x,), (axis,))
+        return OPERATOR.build(builder, (x,), (axis,))
 
 
 def softmax(x: Array | Numbers, axis: int = -1, *, out: Array | None = None) -> Array:

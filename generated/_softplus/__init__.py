@@ -60,7 +60,7 @@ class SoftplusOp(Op):
         threshold: Symbolic | float = 20,
     ) -> Value:
         """Checks the arguments and adds the op to the builder's graph."""
-        return builder.append(OPERATOR, (x,), (beta, threshold))
+        return OPERATOR.build(builder, (x,), (beta, threshold))
 
 
 def softplus(

@@ -46,7 +46,7 @@ class SwigluOp(Op):
     @staticmethod
     def build(builder: Builder, /, gate: Symbolic | Numbers, up: Symbolic | Numbers) -> Value:
         """Checks the arguments and adds the op to the builder's graph."""
-        return builder.append(OPERATOR, (gate, up), ())
+        return OPERATOR.build(builder, (gate, up), ())
 
 
 def swiglu(gate: Array | Numbers, up: Array | Numbers, *, out: Array | None = None) -> Array:

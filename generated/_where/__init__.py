@@ -57,7 +57,7 @@ class WhereOp(Op):
         x2: Symbolic | Numbers,
     ) -> Value:
         """Checks the arguments and adds the op to the builder's graph."""
-        return builder.append(OPERATOR, (condition, x1, x2), ())
+        return OPERATOR.build(builder, (condition, x1, x2), ())
 
 
 def where(

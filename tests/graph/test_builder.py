@@ -168,6 +168,7 @@ def test_an_input_and_a_repeated_value_can_be_outputs(b):
         (lambda b, x: b.input("y", (-1,), "f32"), ShapeError, "sizes from 0"),
         (lambda b, x: ops.ExpOp.build(Builder(), x), ValueError, "belongs to another graph"),
         (lambda b, x: Builder().finish(x), ValueError, "belongs to another graph"),
+        (lambda b, x: ops.RmsNormOp.build(x, x), TypeError, "takes a Builder first, but got Value"),
         (lambda b, x: b.finish(), TypeError, "one or more values of its graph, but got none"),
         (lambda b, x: b.finish([x]), TypeError, "but got list"),
         (lambda b, x: x + np.ones(2, "f4"), DTypeError, "add: `x2` .* a graph holds no arrays"),
@@ -199,3 +200,11 @@ def test_verify_finds_what_an_edit_broke(program):
 def test_the_public_names():
     assert isinstance(value := Builder().input("x", (), "f32"), opgen.Value)
     assert isinstance(value.builder.finish(value), opgen.Program)
+
+
+def test_axes_that_stay_apart_are_checked_to_be_equal(b):
+    x = b.input("x", ("M", "N"), "f32")
+    run = b.finish(x + x.mT).compile()
+    assert run(np.array([[0, 1], [2, 3]], "f4")).tolist() == [[0, 3], [3, 6]]
+    with pytest.raises(ShapeError, match=r"in add: the shape of `matrix_transpose_0` .* N = 3"):
+        run(np.ones((2, 3), "f4"))

@@ -184,3 +184,18 @@ def test_a_mistake(function, arguments, error, message):
     with pytest.raises(error, match=message):
         opgen.fuse(function)(*arguments)
     assert ops.negative(1) == -1
+
+
+def test_a_method_is_refused_since_its_object_could_change_unseen():
+    class Layer:
+        forward = opgen.fuse(lambda self, x: -x)
+
+    with pytest.raises(DTypeError, match=r"`self` must be an array, .* but has type Layer"):
+        Layer().forward(X)
+
+
+def test_out_may_be_an_input_that_is_read_transposed(target):
+    x = np.array([[0, 1], [2, 3]], "f4")
+    assert opgen.fuse(lambda x: x + x.mT)(x, out=x).tolist() == [[0, 3], [3, 6]]
+    x = np.array([[0, 1], [2, 3]], "f4")
+    assert opgen.fuse(lambda x: x.mT)(x, out=x).tolist() == [[0, 2], [1, 3]]

@@ -77,7 +77,7 @@ def render_api(op: Op, header: str) -> str:
         tiling=function("tiling", described, [*keepdims, machine], tiling, 1),
         tiling_body=body("tiling", ["device", *passed], 2),
         build=None if signature.cotangents else build(),
-        build_body=lines(call(f"return {graph}.append", [operator, *arguments, *passed]), 2),
+        build_body=lines(call(f"return {operator}.build", [graph, *arguments, *passed]), 2),
         function=function(signature.name, tensor, keywords, arrays, 0),
         doc=docstring(op.doc or f"The op `{signature.name}`.", 1),
         function_body=body(

@@ -22,13 +22,13 @@ from opgen.ir.nodes import Attribute
 from opgen.runtime.arrays.intake import Held, Listed, adopt
 from opgen.runtime.hints import DTypeLike
 from opgen.runtime.op import Operator, result_types
-from opgen.runtime.recording import Symbolic, symbolic_parts
+from opgen.runtime.recording import Recorder, Symbolic, symbolic_parts
 from opgen.runtime.tensor_type import Size, TensorType, as_dtype
 
 CALL_KEYWORDS = ("out", "device")
 
 
-class Builder:
+class Builder(Recorder):
     """A graph in the making. Each op's builder class adds to it: `SumOp.build(builder, x)`.
 
     A method that raises leaves the graph as it was.
@@ -75,7 +75,7 @@ class Builder:
         attributes: Sequence[Any],
         keepdims: Any = False,
     ) -> Any:
-        """What each op's `build` calls. Gives a `Value` for each output: one, or a tuple."""
+        """Adds a call of any op. Gives a `Value` for each output: one, or a tuple."""
         signature = operator.signature
         with operator.refusing():
             if signature.cotangents:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import update_wrapper
 from itertools import count
 from operator import attrgetter
-from types import BuiltinFunctionType, FunctionType
+from types import BuiltinFunctionType, FunctionType, MethodType
 from typing import Any
 
 import numpy as np
@@ -54,6 +54,10 @@ class Fused:
 
     def __repr__(self) -> str:
         return f"<fused {self._name}{self._signature}>"
+
+    def __get__(self, owner: object, cls: type | None = None) -> Any:
+        """As a method it is given `self`, as the function would be, and says why that cannot be."""
+        return self if owner is None else MethodType(self, owner)
 
     def __reduce__(self) -> str:
         return self._function.__qualname__

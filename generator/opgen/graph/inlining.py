@@ -70,7 +70,7 @@ def _define_axes(placement: Placement, sizes: Sizes, where: str) -> None:
     spans = [(name, *pair) for name, pairs in placement.operands.items() for pair in pairs]
     for name, axis, span in sorted(spans, key=lambda each: len(each[2]) != 1):
         value = placement.operation.arguments[name].name
-        message = f"{where}: the shape of `{value}` does not fit `{name}`"
+        message = f"{where}: the shape of `{value}` does not fit the other shapes"
         if len(span) == 1:
             sizes.define(sizes.dim(span[0]), sizes.count((axis,)), message)
         else:

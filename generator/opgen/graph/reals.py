@@ -91,7 +91,8 @@ class Real(Symbolic):
     __neg__ = _arithmetic("negative")
     __abs__ = _arithmetic("abs")
     __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = _compare
-    __bool__ = __float__ = __int__ = __trunc__ = __round__ = __array__ = __hash__ = refuse
+    __bool__ = __float__ = __int__ = __trunc__ = __round__ = __array__ = refuse
+    __hash__ = __format__ = refuse
 
     def __pos__(self) -> Real:
         return self

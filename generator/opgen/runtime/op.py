@@ -20,7 +20,7 @@ from opgen.runtime.kernels import GRADIENT_PACKAGE, Package
 from opgen.runtime.keys import ATTRIBUTES, INPUTS, OUTS, UNKEYABLE, device_key
 from opgen.runtime.layout import Argument, Layout
 from opgen.runtime.plan import Plan, Recipe, make_recipe
-from opgen.runtime.recording import TRACING, check_has_no_out, recorder_for
+from opgen.runtime.recording import TRACING, Recorder, check_has_no_out, recorder_for
 from opgen.runtime.request import (
     Request,
     as_direct,
@@ -157,6 +157,19 @@ class Operator:
         """The `TensorType` of the output, or a tuple of them if there are several."""
         types = result_types(self.inspect(tensors, attributes, keepdims))
         return types[0] if len(types) == 1 else types
+
+    def build(
+        self,
+        builder: object,
+        tensors: Sequence[Any],
+        attributes: Sequence[Any],
+        keepdims: Any = False,
+    ) -> Any:
+        """Adds the call to a graph. Gives a `Value` for the output, or a tuple of them."""
+        if not isinstance(builder, Recorder):
+            came = type(builder).__name__
+            raise TypeError(f"{self.signature.name}: `build` takes a Builder first, but got {came}")
+        return builder.append(self, tensors, attributes, keepdims)
 
     def inspect(self, tensors: Sequence[Any], attributes: Sequence[Any], keepdims: Any) -> Call:
         """Makes every check of a call that its arguments allow, and runs nothing."""

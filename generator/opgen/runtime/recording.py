@@ -1,12 +1,14 @@
 """How a call of an op goes into a graph instead of running."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from threading import get_ident
-from typing import Any, Protocol
+from typing import Any
 
 
-class Recorder(Protocol):
+class Recorder(ABC):
+    @abstractmethod
     def append(
         self, operator: Any, tensors: Sequence[Any], attributes: Sequence[Any], keepdims: Any
     ) -> Any:

@@ -42,7 +42,7 @@ class CorrelateOp(Op):
     @staticmethod
     def build(builder: Builder, /, x: Symbolic | Numbers, taps: Symbolic | Numbers) -> Value:
         """Checks the arguments and adds the op to the builder's graph."""
-        return builder.append(OPERATOR, (x, taps), ())
+        return OPERATOR.build(builder, (x, taps), ())
 
 
 def correlate(x: Array | Numbers, taps: Array | Numbers, *, out: Array | None = None) -> Array:

@@ -54,7 +54,7 @@ class DecayingOp(Op):
         axis: Symbolic | int = -1,
     ) -> Value:
         """Checks the arguments and adds the op to the builder's graph."""
-        return builder.append(OPERATOR, (x, rate), (axis,))
+        return OPERATOR.build(builder, (x, rate), (axis,))
 
 
 def decaying(

@@ -42,7 +42,7 @@ class DifferencesOp(Op):
     @staticmethod
     def build(builder: Builder, /, u: Symbolic | Numbers) -> Value:
         """Checks the arguments and adds the op to the builder's graph."""
-        return builder.append(OPERATOR, (u,), ())
+        return OPERATOR.build(builder, (u,), ())
 
 
 def differences(u: Array | Numbers, *, out: Array | None = None) -> Array:

@@ -46,7 +46,7 @@ class ExtremesOp(Op):
     @staticmethod
     def build(builder: Builder, /, x: Symbolic | Numbers) -> tuple[Value, Value, Value, Value]:
         """Checks the arguments and adds the op to the builder's graph."""
-        return builder.append(OPERATOR, (x,), ())
+        return OPERATOR.build(builder, (x,), ())
 
 
 def extremes(

@@ -40,7 +40,7 @@ class MatmulOp(Op):
     @staticmethod
     def build(builder: Builder, /, a: Symbolic | Numbers, b: Symbolic | Numbers) -> Value:
         """Checks the arguments and adds the op to the builder's graph."""
-        return builder.append(OPERATOR, (a, b), ())
+        return OPERATOR.build(builder, (a, b), ())
 
 
 def matmul(a: Array | Numbers, b: Array | Numbers, *, out: Array | None = None) -> Array:

@@ -48,7 +48,7 @@ class MaxPlusOp(Op):
         b: Symbolic | Numbers,
     ) -> tuple[Value, Value]:
         """Checks the arguments and adds the op to the builder's graph."""
-        return builder.append(OPERATOR, (a, b), ())
+        return OPERATOR.build(builder, (a, b), ())
 
 
 def max_plus(

@@ -54,7 +54,7 @@ class PeaksOp(Op):
         size: Symbolic | int,
     ) -> Value:
         """Checks the arguments and adds the op to the builder's graph."""
-        return builder.append(OPERATOR, (x, to), (size,))
+        return OPERATOR.build(builder, (x, to), (size,))
 
 
 def peaks(x: Array | Numbers, to: Array | Numbers, size: int, *, out: Array | None = None) -> Array:

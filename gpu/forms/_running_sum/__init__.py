@@ -40,7 +40,7 @@ class RunningSumOp(Op):
     @staticmethod
     def build(builder: Builder, /, x: Symbolic | Numbers, axis: Symbolic | int = -1) -> Value:
         """Checks the arguments and adds the op to the builder's graph."""
-        return builder.append(OPERATOR, (x,), (axis,))
+        return OPERATOR.build(builder, (x,), (axis,))
 
 
 def running_sum(x: Array | Numbers, axis: int = -1, *, out: Array | None = None) -> Array:

@@ -40,7 +40,7 @@ class TakeOp(Op):
     @staticmethod
     def build(builder: Builder, /, table: Symbolic | Numbers, ids: Symbolic | Numbers) -> Value:
         """Checks the arguments and adds the op to the builder's graph."""
-        return builder.append(OPERATOR, (table, ids), ())
+        return OPERATOR.build(builder, (table, ids), ())
 
 
 def take(table: Array | Numbers, ids: Array | Numbers, *, out: Array | None = None) -> Array:
