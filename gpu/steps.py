@@ -14,13 +14,13 @@ from pathlib import Path
 ROOT = Path(__file__).parents[1]
 
 SECONDS = {
-    "machine": 30,
-    "generated": 90,
-    "hardware": 60,
-    "memcheck": 110,
-    "racecheck": 50,
-    "synccheck": 30,
-    "benchmark": 200,
+    "machine": 25,
+    "generated": 135,
+    "hardware": 50,
+    "memcheck": 115,
+    "racecheck": 40,
+    "synccheck": 25,
+    "benchmark": 180,
 }
 """The steps in order, and the time that is set aside for each. It adds up to under ten minutes."""
 

@@ -68,6 +68,18 @@ def test_threads_call_at_once_on_streams_of_their_own(op, peer):
         list(pool.map(work, range(8)))
 
 
+def test_a_backward_pass_follows_the_stream_of_its_forward_pass():
+    x, weights = noise().requires_grad_(), noise()
+    (expected,) = torch.autograd.grad(torch.softmax(x, -1), x, weights)
+    torch.cuda.synchronize()
+    with torch.cuda.stream(torch.cuda.Stream()):
+        torch.autograd.grad(ops.softmax(x), x, torch.zeros_like(x))
+        y = ops.softmax(x)
+        torch.cuda._sleep(PAUSE)
+        (gradient,) = torch.autograd.grad(y, x, weights.clone())
+        assert_close(gradient, expected, rtol=1e-4, atol=1e-8)
+
+
 def test_a_thread_that_has_never_used_cuda_can_call():
     x = noise()
     y = torch.empty_like(x)
