@@ -1,4 +1,4 @@
-"""What the random specs have found, each reduced to a small call."""
+"""Faults that were found in built packages, each reduced to a small case."""
 
 import pytest
 
@@ -26,3 +26,10 @@ def test_a_read_outside_is_masked_where_a_row_starts_before_an_aligned_address(a
         N=67,
         K=2,
     )
+
+
+def test_an_op_may_have_the_name_of_its_gradient_s_subpackage(tmp_path):
+    (op,) = check_text("op grad(x: f32[N]) -> (y: f32[N]) { y = x * x }")
+    with built(op, tmp_path) as package:
+        assert callable(package.grad_grad)
+        assert callable(package.grad)

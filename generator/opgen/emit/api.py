@@ -20,6 +20,7 @@ from opgen.core.terms import kinds
 from opgen.emit.data import Speller
 from opgen.emit.layout import Text, as_tuple, call, comment, docstring, fill, lines, literal
 from opgen.ir.op import Op
+from opgen.runtime.kernels import GRADIENT_PACKAGE
 from opgen.schedule.names import Namer
 
 _HINTS = "opgen.runtime.hints"
@@ -65,6 +66,7 @@ def render_api(op: Op, header: str) -> str:
     speller.use("opgen.runtime.op", "Op")
     return fill(
         "api",
+        hides_gradient=signature.has_gradient and signature.name == GRADIENT_PACKAGE,
         header=header,
         name=signature.name,
         file=literal(op.file),

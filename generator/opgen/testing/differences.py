@@ -16,19 +16,19 @@ from opgen.ir.op import Op
 from opgen.testing import tolerance
 from opgen.testing.convention import bind
 
-_STEP = 1e-6
+_STEPS = (3e-7, 1e-6)
 _JITTER = 1e-3
 """Moves the data off the ties that a narrow dtype makes common."""
-_PROBES = 6
+_PROBES = 4
 """Elements of each input."""
 
 
 @dataclass(frozen=True)
 class Slope:
-    """Of the loss, along the real or the imaginary part of one element of an input."""
+    """Of the loss, in a direction that moves one element of an input, or all."""
 
     input: str
-    place: tuple[int, ...]
+    place: str
     derived: float
     measured: float
     doubt: float
@@ -39,7 +39,7 @@ class Slope:
 
     def __str__(self) -> str:
         return (
-            f"the gradient of {self.input}{list(self.place)} is {self.derived!r}, "
+            f"the gradient of {self.input}{self.place} is {self.derived!r}, "
             f"but differences give {self.measured!r} +- {self.doubt:.2g}"
         )
 
@@ -80,11 +80,12 @@ class Differences:
             if name in self._op.gradients or y.name not in self._call.origins:
                 continue
             derived = self._base.output(self._gradient.outputs[y.name], y)
-            for place in self._places(derived):
-                for unit in (1, 1j)[: 1 + np.iscomplexobj(self._inputs[name])]:
-                    slope = float((derived[place] * np.conj(unit)).real)
-                    if found := self._measured(name, place, unit * _STEP):
-                        yield Slope(name, place, slope, *found)
+            for place, direction in self._directions(name, derived):
+                slope = (np.where(direction != 0, derived, 0) * direction.conj()).real.sum()
+                near, far = (self._measured(name, direction, step) for step in _STEPS)
+                # Jumps on both sides can pass for a slope, but not for the same one at both steps.
+                if near and far and abs(near[0] - far[0]) <= near[1] + far[1]:
+                    yield Slope(name, place, float(slope), *far)
 
     def _jittered(self, values: Array) -> Array:
         if DType(values.dtype.name).kind < Kind.REAL:
@@ -106,35 +107,38 @@ class Differences:
             ]
         return np.concatenate([[], *(np.real(each).ravel() for each in terms)])
 
-    def _places(self, derived: Array) -> list[tuple[int, ...]]:
-        """Some at random, and some among those that get a gradient, which may be few."""
-        finite = np.isfinite(derived)
-        pools = (np.argwhere(finite), np.argwhere(finite & (derived != 0)))
-        chosen = (self._rng.permutation(pool)[: _PROBES // 2].tolist() for pool in pools)
-        return list(dict.fromkeys(tuple(place) for each in chosen for place in each))
+    def _directions(self, name: str, derived: Array) -> Iterator[tuple[str, Array]]:
+        """All the elements at once, and then a few alone, in case the others are near a kink."""
+        finite, shape = np.isfinite(derived), derived.shape
+        spread = self._rng.uniform(-1, 1, shape)
+        if np.iscomplexobj(self._inputs[name]):
+            spread = spread + 1j * self._rng.uniform(-1, 1, shape)
+        if finite.any():
+            yield "[...]", np.where(finite, spread, 0)
+        for pool in (np.argwhere(finite), np.argwhere(finite & (derived != 0))):
+            for place in self._rng.permutation(pool)[: _PROBES // 2].tolist():
+                alone = np.zeros(shape, spread.dtype)
+                alone[*place] = np.sign(spread[*place])
+                yield str(place), alone
 
-    def _measured(
-        self, name: str, place: tuple[int, ...], step: complex
-    ) -> tuple[float, float] | None:
+    def _measured(self, name: str, direction: Array, step: float) -> tuple[float, float] | None:
         """The slope and its doubt. None at a kink or a jump, where the two sides disagree."""
         try:
-            above, below = (self._moved(name, place, side * step) for side in (1, -1))
+            above, below = (self._moved(name, side * step * direction) for side in (1, -1))
         except IndexError:
             return None
+        finite = np.isfinite(self._terms)
+        above, middle, below = (each[finite] for each in (above, self._terms, below))
         with np.errstate(all="ignore"):
-            same = np.isnan(above) & np.isnan(below) | (above == below) & (above == self._terms)
-            above, middle, below = (each[~same] for each in (above, self._terms, below))
-            size = np.abs(above - below).sum() / (2 * _STEP)
-            bend = np.abs(above - 2 * middle + below).sum() / _STEP
-        noise = tolerance.DIFFERENCE_NOISE * np.abs(middle).max(initial=1) / _STEP
+            size = np.abs(above - below).sum() / (2 * step)
+            bend = np.abs(above - 2 * middle + below).sum() / step
+        noise = tolerance.DIFFERENCE_NOISE * np.abs(middle).max(initial=1) / step
         if not (np.isfinite(size) and bend <= tolerance.KINK * size + noise):
             return None
         doubt = bend + tolerance.DIFFERENCE_SLACK * size + noise
-        return float((above - below).sum() / (2 * _STEP)), float(doubt)
+        return float((above - below).sum() / (2 * step)), float(doubt)
 
-    def _moved(self, name: str, place: tuple[int, ...], step: complex) -> Array:
-        moved = self._inputs[name].copy()
-        moved[place] += step
-        interpreter = self._interpreter({**self._inputs, name: moved})
+    def _moved(self, name: str, change: Array) -> Array:
+        interpreter = self._interpreter({**self._inputs, name: self._inputs[name] + change})
         interpreter.values |= self._detached
         return self._loss_terms(interpreter)
