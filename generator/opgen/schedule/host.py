@@ -22,6 +22,8 @@ from opgen.schedule.code import (
 )
 from opgen.schedule.names import suggest
 
+_MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "==", "!=": "!="}
+
 
 def sent_values(roots: Iterable[Node]) -> list[Node]:
     """The largest uniform values under the roots, but for the literals that a kernel can spell."""
@@ -50,7 +52,10 @@ def applied(node: Apply, arguments: Sequence[Expression]) -> Expression:
     # Python's `**` binds more tightly than a minus on its left, which misleads readers.
     if node.primitive.symbol in (None, "**"):
         return Call(node.primitive.name, tuple(arguments))
-    return Operation(str(node.primitive.symbol), tuple(arguments))
+    symbol = str(node.primitive.symbol)
+    if symbol in _MIRRORED and isinstance(arguments[0], Literal):  # As `0 < a <= 1` leaves it.
+        return Operation(_MIRRORED[symbol], (arguments[1], arguments[0]))
+    return Operation(symbol, tuple(arguments))
 
 
 def derivation(

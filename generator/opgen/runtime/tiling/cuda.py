@@ -46,7 +46,7 @@ def vectors(problem: Problem) -> Vectors:
     One shuffle serves all the short rows in a warp, so folding costs each of them little.
     """
     atomic = problem.nest.scatters and problem.running[0] is not DType.bool
-    return Vectors(lanes=8, least_rows=2 * PANEL_STEPS, atomic=atomic, folding=2)
+    return Vectors(lanes=8, least_rows=2 * PANEL_STEPS, keeps_loads=True, atomic=atomic, folding=2)
 
 
 def plan(form: Form, problem: Problem) -> Plan:

@@ -35,6 +35,8 @@ class Vectors:
     lanes: int
     least_rows: int
     """For the blocked form to pay."""
+    keeps_loads: bool = False
+    """Whether a sweep can hand what it has loaded to the later ones."""
     atomic: bool = False
     """Whether the nest's scatter can go in any order."""
     folding: int = _FOLD_LANES
@@ -62,7 +64,9 @@ def _along_outer(problem: Problem, vectors: Vectors) -> Iterator[Option]:
     outer = problem.runs[OUTER]
     form = Form.COLUMNS if problem.inner else Form.POINTWISE
     for at in reversed(range(len(outer))):  # Of equals, the fastest in memory wins.
-        each = sum(size * _step(problem, outer[at], loop) for loop, size in _sizes(problem))
+        each = sum(
+            size * _step(problem, vectors, outer[at], loop) for loop, size in _sizes(problem)
+        )
         yield _per_element(outer[at], vectors, each), form, {OUTER: with_last(outer, at)}
 
 
@@ -75,7 +79,7 @@ def _along_inner(problem: Problem, vectors: Vectors) -> Option:
         candidates = [len(runs) - 1] if nest.scans else reversed(range(len(runs)))
         costs = {
             at: _per_element(
-                runs[at], vectors, _step(problem, runs[at], loop) + folding * nest.scans
+                runs[at], vectors, _step(problem, vectors, runs[at], loop) + folding * nest.scans
             )
             for at in candidates
         }
@@ -98,7 +102,7 @@ def _blocked(problem: Problem, vectors: Vectors) -> Iterator[Option]:
             continue
         reused = problem.reused(along, across)
         if reused or any(problem.cost(loop, constant_along=rows) for loop in problem.inner):
-            each = _step(problem, run, None) + _shared_sweeps(problem, run, rows, reused)
+            each = _step(problem, vectors, run, None) + _shared_sweeps(problem, run, rows, reused)
             others = (each for at, each in enumerate(outer) if at not in (along, across))
             yield _per_element(run, vectors, each), Form.BLOCKED, {OUTER: (*others, rows, run)}
 
@@ -135,10 +139,15 @@ def _per_element(run: Run, vectors: Vectors, step: float) -> float:
     return (ceil_div(run.size, vectors.lanes) * step + _START_RUN) / max(run.size, 1)
 
 
-def _step(problem: Problem, run: Run, loop: str | None) -> float:
+def _step(problem: Problem, vectors: Vectors, run: Run, loop: str | None) -> float:
     """What one vector along the run costs in a loop's sweeps, or outside them for None."""
     views = (problem.views[name] for name in run.strides)
-    accesses = sum(_access(p, run) for p in views if p.view.loop == loop and p.in_memory)
+    rereads = problem.nest.phases if loop and not vectors.keeps_loads else 1
+    accesses = sum(
+        _access(placed, run) * (1 if isinstance(placed.view, Writes) else rereads)
+        for placed in views
+        if placed.view.loop == loop and placed.in_memory
+    )
     return accesses + problem.cost(loop)
 
 
