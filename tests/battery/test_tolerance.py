@@ -94,6 +94,11 @@ def test_only_a_rival_puts_the_place_of_a_maximum_in_doubt(expect):
     assert expected.bound.tolist() == [[0, 0, 0], [1, 1, 0]]
 
 
+def test_a_remainder_in_doubt_may_be_at_either_end_of_its_range(expect):
+    expected, _ = expect("(x / 3 * 9000) % 3", np.float32([1, 1, 1.0005]))
+    assert expected.wrong(np.float32([0, 3, 3])).tolist() == [False, False, True]
+
+
 def test_special_values_are_exact(expect):
     expected, got = expect("x * 2", np.float32([np.nan, np.inf, -0.0, 1]))
     assert not expected.wrong(got).any()

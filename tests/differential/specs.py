@@ -93,6 +93,7 @@ class Writer(Chooser):
     def __init__(self, draw, theme):
         super().__init__(draw)
         self.contracts, self.tangled = theme == "contractions", theme == "tangles"
+        self.gathers = theme == "positions"
         self.kinds = [REAL] * 7 + [COMPLEX] + [INT, INT, INT, INT, BOOL] * (theme != "gradients")
         self.axis = None if self.contracts else self.pick([None] * 6 + ["axis", "axes"])
         spaces = [("N", "M"), ("N", "M", "K"), ("N", "M", "K"), ("N", BATCH), ("N", "M", BATCH)]
@@ -199,6 +200,7 @@ class Writer(Chooser):
 
     def compound(self, want):
         forms = [self.pointwise] * 4 + [self.select, self.cast] + [self.read] * 4
+        forms += [self.read] * 12 * self.gathers
         forms += [self.reduction] * 4 + [self.pointwise, self.reduction] * 4 * self.tangled
         if len(want.dims) > 1:
             forms += [self.contraction] * (24 if self.contracts and want.dims < self.space else 2)
@@ -330,6 +332,7 @@ class Writer(Chooser):
     def position(self, want, dim):
         """A position in `dim`, and whether the build accepts it with no guard."""
         forms = ["affine", "affine", "affine", "data", "data", "computed", "scaled"]
+        forms += ["data"] * 12 * self.gathers
         forms += ["reversed"] * (dim in want.dims)
         window = self.window and dim == "N" and frozenset(re.findall("[PK]", self.window[1]))
         forms += ["window"] * 6 * bool(window and window <= want.dims)

@@ -18,10 +18,11 @@ SPECS = int(os.environ.get("OPGEN_FUZZ_SPECS", "50"))
 SEED = int(os.environ.get("OPGEN_FUZZ_SEED", "0"))
 
 THEMES = {
-    "anything": (0.45, ["pointwise", "rows", "columns", "split", "IndexError", "empty"]),
-    "contractions": (0.25, ["blocked", "several blocks", "strips"]),
+    "anything": (0.35, ["pointwise", "rows", "columns", "empty"]),
+    "positions": (0.15, ["IndexError"]),
+    "contractions": (0.25, ["blocked", "several blocks", "split", "strips"]),
     "tangles": (0.1, ["rows", "columns"]),
-    "gradients": (0.2, ["rows", "columns"]),
+    "gradients": (0.15, ["rows", "columns"]),
 }
 """Each one's share of the specs, and what its calls must reach on both targets."""
 

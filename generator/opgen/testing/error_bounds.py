@@ -157,6 +157,10 @@ class ErrorBounds:
             # With nothing to round, a position such as `(i + 0.5) * 3 - 0.5` is not in doubt.
             lost = sum(errors) + sum(_lost(each, DType.f32) for each in (*values, result))
             allowance = np.where(lost == 0, 0.0, allowance)
+        if primitive.name == "remainder":  # Its extremes are at its jump, and not at the ends.
+            divisor = _size(values[1])
+            wraps = np.maximum(bound, errors[0]) > divisor / 2
+            bound = np.where(wraps, np.maximum(bound, divisor + errors[1]), bound)
         if primitive.name == "multiply":
             bound = bound + errors[0] * errors[1]  # All that there is, where both factors are 0.
         if met.kind is Kind.COMPLEX and allowance and primitive.result is not Result.BOOL:
