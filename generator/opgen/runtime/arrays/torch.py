@@ -46,7 +46,7 @@ def quick_key(tensor: Any) -> Hashable:
         dtype,
         tensor.shape,
         tensor.stride(),
-        tensor.device,
+        tensor.is_cpu or tensor.device,
         address % ALIGNMENT if address else None,
         dtype.is_complex and tensor.is_conj(),
         tensor.is_neg(),
