@@ -92,6 +92,12 @@ def test_a_cotangent_with_no_memory():
     assert grad(ops.exp(x).sgn().sum(), x)[0].tolist() == [0, 0, 0]
 
 
+def test_a_sparse_cotangent():
+    table = learnable(3, 2)
+    rows = functional.embedding(torch.tensor([1]), ops.multiply(table, 2), sparse=True)
+    assert grad(rows.sum(), table)[0].tolist() == [[0, 0], [2, 2], [0, 0]]
+
+
 def test_fused_programs():
     @opgen.fuse
     def gated(x, gate, scale):

@@ -19,6 +19,14 @@ def test_two_projects_ops_of_one_name(own):
     assert [y.tolist() for y in both(x + 3)] == [[0.5, 0.5], [6, 6]]
 
 
+@pytest.mark.parametrize("pre_dispatch", [False, True])
+def test_a_trace_of_real_tensors_holds_a_call_that_has_a_plan(pre_dispatch):
+    x = torch.zeros(2)
+    ops.add(x, 1)
+    traced = make_fx(lambda x: ops.add(x, 1), pre_dispatch=pre_dispatch)(x)
+    assert traced(x + 3).tolist() == [4, 4]
+
+
 def test_custom_op_says_what_it_takes():
     with pytest.raises(TypeError, match="builder class"):
         custom_op(ops.softmax)
@@ -102,8 +110,10 @@ def test_batched_cotangents():
 
 @pytest.mark.filterwarnings("ignore:`torch.jit.trace", "ignore::torch.jit.TracerWarning")
 @pytest.mark.parametrize("shape", [(), (2,)])
-def test_jit_trace_is_refused(shape):
+def test_older_tracers_are_refused(shape):
     x = torch.ones(shape)
     ops.exp(x)
     with pytest.raises(DTypeError, match=r"torch\.jit\.trace cannot record"):
         torch.jit.trace(lambda x: ops.exp(x), x)
+    with pytest.raises(DTypeError, match="symbolic_trace gives `x` no type"):
+        torch.fx.symbolic_trace(lambda x: ops.exp(x))

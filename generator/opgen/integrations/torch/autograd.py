@@ -92,7 +92,8 @@ class _Node(Function):  # type: ignore[misc]
             if arriving[at] is None:
                 tensors.append(0)
             else:
-                tensors.append(like := arriving[at])
+                like = arriving[at].to_dense() if arriving[at].is_sparse else arriving[at]
+                tensors.append(like)
         gradients: list[Any] = [None] * (1 + len(inputs))
         if like is None:
             return tuple(gradients)

@@ -15,7 +15,7 @@ from torch.utils._python_dispatch import _disable_current_modes
 from opgen.core.errors import DeviceError
 from opgen.integrations.torch.autograd import record
 from opgen.integrations.torch.schema import Schema
-from opgen.runtime.arrays.torch import PLAIN_TYPES, check_gradient, check_tangents
+from opgen.runtime.arrays.torch import PLAIN_TYPES, check_gradient, check_tangents, is_watched
 from opgen.runtime.kernels import IR_FILE
 from opgen.runtime.op import Operator
 
@@ -43,7 +43,7 @@ class Registered:
         with (
             torch.set_grad_enabled(False),
             torch._C.DisableTorchFunctionSubclass(),
-            _disable_current_modes() if torch._C._len_torch_dispatch_stack() else nullcontext(),
+            _disable_current_modes() if is_watched() else nullcontext(),
         ):
             tensors, attributes, keepdims, device = self.schema.unpack(arguments)
             return self._operator.call(

@@ -69,6 +69,8 @@ def adopt(value: Any, name: str) -> Taken:
         from opgen.runtime.arrays.torch import TORCH
 
         return Held(TORCH, value)
+    if is_instance(value, "torch.fx", "Proxy"):
+        raise DTypeError(f"torch.fx.symbolic_trace gives `{name}` no type: try torch.export")
     if is_instance(value, "cupy", "ndarray"):
         from opgen.runtime.arrays.cupy import CUPY
 

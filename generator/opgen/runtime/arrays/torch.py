@@ -11,6 +11,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch.autograd import forward_ad
+from torch.utils import _python_dispatch
 
 from opgen.core.dtypes import DType
 from opgen.core.errors import DeviceError, DTypeError
@@ -28,6 +29,10 @@ _grad_enabled = torch.is_grad_enabled
 _dispatch_modes = torch._C._len_torch_dispatch_stack
 _transforming = torch._C._are_functorch_transforms_active
 _jit_tracing = torch._C._is_tracing
+_is_before_dispatch = partial(
+    torch._C._dispatch_tls_is_dispatch_key_included, torch._C.DispatchKey.PreDispatch
+)
+"""Whether a mode is active that the stack does not show. It is slow to ask."""
 
 
 def quick_key(tensor: Any) -> Hashable:
@@ -38,6 +43,7 @@ def quick_key(tensor: Any) -> Hashable:
         or forward_ad._current_level >= 0
         or _dispatch_modes()
         or _transforming()
+        or (_python_dispatch._is_in_torch_dispatch_mode and _is_before_dispatch())
         or _jit_tracing()
         or (not address and (tensor.numel() or tensor.is_meta))
     ):
@@ -55,7 +61,11 @@ def quick_key(tensor: Any) -> Hashable:
 
 def is_watched() -> bool:
     """Whether a dispatch mode or a transform, such as `vmap`, has to see each operator."""
-    return bool(_dispatch_modes() or _transforming())
+    return bool(
+        _dispatch_modes()
+        or _transforming()
+        or (_python_dispatch._is_in_torch_dispatch_mode and _is_before_dispatch())
+    )
 
 
 def check_tangents(op: str, arguments: Iterable[Any]) -> None:
