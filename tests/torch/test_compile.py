@@ -69,17 +69,21 @@ def test_an_exported_program_trains_at_any_size(strict):
 
 
 def test_another_process_loads_an_exported_program(tmp_path):
+    negated = opgen.fuse(ops.negative)
+
     class Doubling(torch.nn.Module):
         def forward(self, x):
-            return ops.multiply(x, 2)
+            return negated(ops.multiply(x, 2))
 
-    torch.export.save(export(Doubling(), (torch.ones(2),)), tmp_path / "doubling.pt2")
+    program = export(Doubling(), (torch.ones(3),), dynamic_shapes=({0: Dim("N")},))
+    torch.export.save(program, tmp_path / "doubling.pt2")
     script = """if True:
-        import torch
+        import opgen, torch
         from opgen import ops
         from opgen.integrations.torch import custom_op
         custom_op(ops.MultiplyOp)
-        assert torch.export.load("doubling.pt2").module()(torch.arange(2.0)).tolist() == [0, 2]
+        opgen.fuse(ops.negative)(torch.empty(5, device="meta"))
+        assert torch.export.load("doubling.pt2").module()(torch.arange(2.0)).tolist() == [0, -2]
     """
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
 

@@ -15,6 +15,7 @@ from opgen.runtime.kernels import IR_FILE, Package
 from opgen.runtime.op import Operator
 from opgen.runtime.tiling.device import Device
 from opgen.runtime.tiling.record import Tiling
+from opgen.runtime.torch_hooks import compile_call, is_compiling, new_token
 
 Part = Literal["cpu", "cuda", "host"]
 
@@ -31,6 +32,7 @@ class Compiled:
 
     def __init__(self, operator: Operator) -> None:
         self.operator = operator
+        self.token = new_token(self, operator.signature.name)
         parameters = operator.signature.parameters
         self._tensors = [at for at, each in enumerate(parameters) if isinstance(each, Tensor)]
         self._numbers = [at for at, each in enumerate(parameters) if not isinstance(each, Tensor)]
@@ -45,6 +47,8 @@ class Compiled:
     def __call__(
         self, /, *arguments: Any, out: Any = None, device: Any = None, **named: Any
     ) -> Any:
+        if is_compiling():
+            return compile_call(self.token, *arguments, out=out, device=device, **named)
         if named or self._numbers or len(arguments) != self._count:
             return self.operator.call(*self._split(arguments, named), out, False, device)
         return self.operator.call(arguments, (), out, False, device)

@@ -37,7 +37,6 @@ class Symbols:
 
     def __init__(self, fixed: bool) -> None:
         self._fixed = fixed
-        self._names: dict[str, str] = {}
         self._sizes: dict[str, Any] = {}
 
     def size(self, size: Any) -> Size:
@@ -70,7 +69,8 @@ class Symbols:
         return size if isinstance(size, int) else self._evaluate(ast.parse(size, mode="eval").body)
 
     def _name(self, value: Any) -> str:
-        name = self._names.setdefault(str(value), f"size_{len(self._names)}")
+        """A graph names no dimension after this, and so lowers as it would for known sizes."""
+        name = f"_size_{len(self._sizes)}"
         self._sizes[name] = value
         return name
 
