@@ -86,3 +86,12 @@ def test_names_that_the_spec_has_taken_stay_its_own():
     )
     assert '"f_grad": "_f_grad"' in files["__init__.py"]
     assert 'Tensor("y_grad_", DType.f32, ("N",), like="y")' in files["_f/grad/host.py"]
+
+
+def test_a_norms_gradient_is_one_pass_along_the_rows_and_one_along_the_columns():
+    x, w = f32(64, 128), f32(128)
+    for builder in (ops.RmsNormGradOp, ops.LayerNormGradOp):
+        assert [launch.key.form for launch in builder.tiling(x, x, w).launches] == [
+            "rows",
+            "columns",
+        ]

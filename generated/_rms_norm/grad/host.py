@@ -42,35 +42,23 @@ def tile(tiler: Tiler) -> None:
             outer=("...",),
             views=(
                 Reads("x", "x", loop="along_N"),
+                Reads("y_grad", "y_grad", loop="along_N", needed_by=("x_grad",)),
+                Reads("weight", "weight", loop="along_N", needed_by=("x_grad",)),
+                Writes("x_grad", "x_grad", loop="along_N"),
                 Writes("rsqrt_value_stored", "rsqrt_value_stored"),
             ),
-            cost=14,
-            loops=(Loop("along_N", ("N",), cost=1),),
-            phases=1,
-            running=(Running("sum_value_slot", promoted(T), "along_N"),),
-            temporaries=(Temporary("rsqrt_value_stored", promoted(T), ("...",)),),
-            sources=("x",),
-        ),
-    )
-    tiler.add(
-        Nest(
-            "rms_norm_grad_stage_2",
-            outer=("...",),
-            views=(
-                Reads("y_grad", "y_grad", loop="along_N"),
-                Reads("weight", "weight", loop="along_N"),
-                Reads("x", "x", loop="along_N"),
-                Reads("rsqrt_value_stored", "rsqrt_value_stored"),
-                Writes("x_grad", "x_grad", loop="along_N"),
-            ),
-            cost=5,
-            loops=(Loop("along_N", ("N",), cost=7),),
+            cost=19,
+            loops=(Loop("along_N", ("N",), cost=8),),
             phases=2,
-            running=(Running("sum_value_slot", promoted(T), "along_N"),),
+            running=(
+                Running("sum_value_slot", promoted(T), "along_N"),
+                Running("sum_value_slot_2", promoted(T), "along_N"),
+            ),
             kept=(
                 Kept("product_kept", promoted(T), "along_N"),
                 Kept("x_kept", promoted(T), "along_N"),
             ),
+            temporaries=(Temporary("rsqrt_value_stored", promoted(T), ("...",)),),
         ),
     )
     tiler.add(

@@ -205,6 +205,8 @@ class _Grouper:
             home.ordered = True
         else:
             self._stored.add(stage.value)
+            if stage.dims in self._reduced[stage.value] and home.can_loop_over(stage.dims):
+                home.outer = stage.dims
         if elsewhere := [group for group in uses if group is not home]:
             home.sinks.append(Sink(stage, stage.dims))
             found = next(filter(None, objections.values()), "several kernels use it")
@@ -218,7 +220,9 @@ class _Grouper:
             return "it is read at other positions than its own"
         # A kernel of its own can have it as the epilogue of a reduction that this one cannot hold.
         if isinstance(stage, Stored) and stage.dims in self._reduced[stage.value] - {group.outer}:
-            return "it follows from a reduction that its users cannot hold"
+            hindered = group.is_full or self._walks_columns(group.outer, stage.dims)
+            holds = group.can_loop_over(stage.dims) and not hindered
+            return None if holds else "it follows from a reduction that its users cannot hold"
         if (
             isinstance(stage, Reduce)
             and self._walks_columns(group.outer, stage.dims)
