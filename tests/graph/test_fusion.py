@@ -152,3 +152,16 @@ def test_code_grows_in_proportion_to_a_chain_and_no_kernel_grows_at_all(kind, li
         longest.append(max(lines))
     assert totals[1] <= 2.1 * totals[0]
     assert longest[1] <= 1.1 * longest[0]
+
+
+def test_the_workspace_does_not_grow_with_depth():
+    def workspace(depth):
+        def layers(x, w):
+            for _ in range(depth):
+                x = ops.tanh(x @ w)
+            return x
+
+        square = opgen.TensorType((256, 256), "f32")
+        return opgen.fuse(layers).tiling(square, square).workspace_bytes
+
+    assert workspace(12) == workspace(3)
