@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from opgen import ops
+from opgen.check import check_text
 from opgen.differentiate import gradient_of
 from opgen.ir.nodes import Const, apply
 from opgen.testing.convention import interpret
@@ -66,3 +67,14 @@ def test_a_result_that_is_wrong_only_for_a_repeated_input_is_found(checked):
     battery = GradientBattery(multiply, gradient_of(multiply), halved, ops.MultiplyGradOp)
     with pytest.raises(AssertionError, match="differs from the interpreter"):
         battery.check_kernels("cpu")
+
+
+def test_nor_is_one_that_an_inlined_op_states():
+    layer, _ = check_text("""
+        op snap<T: float>(x: T[...]) -> (y: T[...]) { y = round(x)  x.grad = y.grad }
+        op layer<T: float>(x: T[N], w: T[N]) -> (y: T[N]) { y = snap(2 * x) * w }
+    """)
+    gradient = gradient_of(layer)
+    formula(layer, gradient)
+    with pytest.raises(AssertionError, match="the gradient of w"):
+        formula(layer, replace(gradient, outputs={**gradient.outputs, "w_grad": Const(0.0)}))

@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from opgen.check import load
 from opgen.core.signature import carries_gradient
+from opgen.runtime.tiling import strips
 from opgen.testing.convention import interpret
 
 STEP = 1e-6
@@ -124,3 +125,23 @@ def test_ties_share_evenly(rules, target):
     x_grad, y_grad = rules.extremes_grad(np.ones(1), x, y)
     assert_array_equal(x_grad, [[0.25, 0.5, 3]])
     assert_array_equal(y_grad, [[0.25, 0, 3 * 4]])
+
+
+def test_an_output_that_is_not_used_adds_nothing(rules, target):
+    assert_array_equal(rules.logged_grad(np.ones(3), 0, np.zeros(3), size_used=False), [2, 2, 2])
+    assert_array_equal(rules.logged_grad(0, 5, np.array([3.0, 4.0]), y_used=False), [3, 4])
+
+
+def test_strips_cut_the_axes_that_a_gradient_is_not_summed_over(rules, target, monkeypatch):
+    q, k, g = noise(4, 3, 20, 8), noise(4, 1, 21, 8), other(4, 3, 20, 8)
+    whole = rules.AttendGradOp.tiling(g, q, k, device=target)
+    monkeypatch.setattr(strips, "CACHED_BYTES", dict.fromkeys(strips.CACHED_BYTES, 4096))
+    assert (
+        rules.AttendGradOp.tiling(g, q, k, device=target).workspace_bytes
+        < whole.workspace_bytes / 2
+    )
+    q_grad, k_grad = rules.attend_grad(g, q, k)
+    monkeypatch.undo()
+    expected = rules.attend_grad(g, q, k.repeat(3, 1))
+    assert_allclose(q_grad, expected[0], rtol=1e-12, atol=1e-14)
+    assert_allclose(k_grad, expected[1].sum(1, keepdims=True), rtol=1e-12, atol=1e-14)

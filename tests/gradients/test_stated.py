@@ -41,7 +41,7 @@ def clip(g, limit=1):
 
 def backward(function, cotangents, *arrays):
     operator = compile_op(function.trace(*arrays).lower(any_size=True)).operator.gradient
-    return operator.call((*cotangents, *arrays), (True,) * len(operator.signature.wishes))
+    return operator.call((*cotangents, *arrays), (True,) * len(operator.signature.attributes))
 
 
 def test_straight_through_and_detach(own, target):

@@ -186,3 +186,15 @@ def test_torch_is_imported_only_by_the_caller_and_its_compiler_only_by_torch():
         assert "torch._dynamo" not in sys.modules
     """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.parametrize("compiled", [False, True])
+def test_an_output_that_is_not_used_adds_nothing(compiled):
+    both = opgen.fuse(lambda x: (x * 2, ops.sqrt(x)))
+
+    def loss(x):
+        return both(x)[0].sum()
+
+    x = torch.tensor([0.0, 4.0], requires_grad=True)
+    (torch.compile(loss, backend="aot_eager", fullgraph=True) if compiled else loss)(x).backward()
+    assert x.grad.tolist() == [2, 2]

@@ -5,97 +5,119 @@ numba compiles one for each tiling key. A value is a SIMD vector. A loop positio
 which masks every access through it.
 """
 
-from opgen.runtime.kernel.language import fma, has, sqrt, tiles
+from opgen.runtime.kernel.language import fma, has, sqrt, tiles, where
 
 
 def adamw_step_grad_hoisted(frame):
     new_exp_avg_sq_grad, new_param_grad = frame.new_exp_avg_sq_grad, frame.new_param_grad
     exp_avg, grad, exp_avg_sq = frame.exp_avg, frame.grad, frame.exp_avg_sq
-    new_exp_avg_grad, fma_value_stored = frame.new_exp_avg_grad, frame.fma_value_stored
-    difference_2, betas_0, rate = frame.difference_2, frame.betas_0, frame.rate
-    difference_3, betas_1, rsqrt_value = frame.difference_3, frame.betas_1, frame.rsqrt_value
-    eps = frame.eps
+    new_exp_avg_grad, total_stored = frame.new_exp_avg_grad, frame.total_stored
+    new_exp_avg_sq_used, difference_2 = frame.new_exp_avg_sq_used, frame.difference_2
+    betas_0, rate, difference_3 = frame.betas_0, frame.rate, frame.difference_3
+    betas_1, rsqrt_value, eps = frame.betas_1, frame.rsqrt_value, frame.eps
+    new_param_used, condition = frame.new_param_used, frame.condition
+    new_exp_avg_used, condition_2 = frame.new_exp_avg_used, frame.condition_2
     for tile in tiles(frame):
         for i in tile:
+            where_new_exp_avg_sq_use = where(new_exp_avg_sq_used, new_exp_avg_sq_grad[i], 0.0)
             new_param_grad_i = new_param_grad[i]
             grad_i = grad[i]
             new_exp_avg = fma(betas_0, exp_avg[i], difference_2 * grad_i)
             new_exp_avg_sq = fma(betas_1, exp_avg_sq[i], difference_3 * (grad_i * grad_i))
             sqrt_new_exp_avg_sq = sqrt(new_exp_avg_sq)
             spread = fma(sqrt_new_exp_avg_sq, rsqrt_value, eps)
-            spread_grad = new_param_grad_i * (rate * new_exp_avg / spread) / spread
-            quotient = spread_grad * rsqrt_value / (2 * sqrt_new_exp_avg_sq)
-            product = (new_exp_avg_sq_grad[i] + quotient) * difference_3 * grad_i
-            difference_4 = -(new_param_grad_i / spread)
-            product_2 = fma(difference_4, rate, new_exp_avg_grad[i]) * difference_2
-            fma_value_stored[i] = fma(product, 2.0, product_2)
+            quotient = new_param_grad_i * (rate * new_exp_avg / spread) / spread
+            quotient_2 = quotient * rsqrt_value / (2 * sqrt_new_exp_avg_sq)
+            where_new_param_used = where(new_param_used, quotient_2, 0.0)
+            product = (where_new_exp_avg_sq_use + where_new_param_used) * difference_3
+            where_value = where(condition, product * grad_i * 2.0, 0.0)
+            where_new_exp_avg_used = where(new_exp_avg_used, new_exp_avg_grad[i], 0.0)
+            product_2 = new_param_grad_i / spread * rate
+            where_new_param_used_2 = where(new_param_used, product_2, 0.0)
+            product_3 = (where_new_exp_avg_used - where_new_param_used_2) * difference_2
+            total_stored[i] = where_value + where(condition_2, product_3, 0.0)
 
 
 def adamw_step_grad_hoisted_2(frame):
-    new_param_grad, exp_avg_sq, grad = frame.new_param_grad, frame.exp_avg_sq, frame.grad
-    new_exp_avg_grad, product_stored = frame.new_exp_avg_grad, frame.product_stored
-    difference_3, betas_1, rsqrt_value = frame.difference_3, frame.betas_1, frame.rsqrt_value
-    eps, rate, betas_0 = frame.eps, frame.rate, frame.betas_0
+    new_exp_avg_grad, new_param_grad = frame.new_exp_avg_grad, frame.new_param_grad
+    exp_avg_sq, grad, where_value_stored = frame.exp_avg_sq, frame.grad, frame.where_value_stored
+    new_exp_avg_used, difference_3 = frame.new_exp_avg_used, frame.difference_3
+    betas_1, rsqrt_value, eps, rate = frame.betas_1, frame.rsqrt_value, frame.eps, frame.rate
+    new_param_used, betas_0, condition_2 = frame.new_param_used, frame.betas_0, frame.condition_2
     for tile in tiles(frame):
         for i in tile:
+            where_new_exp_avg_used = where(new_exp_avg_used, new_exp_avg_grad[i], 0.0)
             grad_i = grad[i]
             new_exp_avg_sq = fma(betas_1, exp_avg_sq[i], difference_3 * (grad_i * grad_i))
             spread = fma(sqrt(new_exp_avg_sq), rsqrt_value, eps)
-            difference_4 = -(new_param_grad[i] / spread)
-            product_stored[i] = fma(difference_4, rate, new_exp_avg_grad[i]) * betas_0
+            where_new_param_used = where(new_param_used, new_param_grad[i] / spread * rate, 0.0)
+            product = (where_new_exp_avg_used - where_new_param_used) * betas_0
+            where_value_stored[i] = where(condition_2, product, 0.0)
 
 
 def adamw_step_grad_hoisted_3(frame):
     new_exp_avg_sq_grad, new_param_grad = frame.new_exp_avg_sq_grad, frame.new_param_grad
     exp_avg, grad, exp_avg_sq = frame.exp_avg, frame.grad, frame.exp_avg_sq
-    product_stored_2 = frame.product_stored_2
-    difference_2, betas_0, rate = frame.difference_2, frame.betas_0, frame.rate
-    difference_3, betas_1, rsqrt_value = frame.difference_3, frame.betas_1, frame.rsqrt_value
-    eps = frame.eps
+    where_value_stored_2 = frame.where_value_stored_2
+    new_exp_avg_sq_used, difference_2 = frame.new_exp_avg_sq_used, frame.difference_2
+    betas_0, rate, difference_3 = frame.betas_0, frame.rate, frame.difference_3
+    betas_1, rsqrt_value, eps = frame.betas_1, frame.rsqrt_value, frame.eps
+    new_param_used, condition = frame.new_param_used, frame.condition
     for tile in tiles(frame):
         for i in tile:
+            where_new_exp_avg_sq_use = where(new_exp_avg_sq_used, new_exp_avg_sq_grad[i], 0.0)
             grad_i = grad[i]
             new_exp_avg = fma(betas_0, exp_avg[i], difference_2 * grad_i)
             new_exp_avg_sq = fma(betas_1, exp_avg_sq[i], difference_3 * (grad_i * grad_i))
             sqrt_new_exp_avg_sq = sqrt(new_exp_avg_sq)
             spread = fma(sqrt_new_exp_avg_sq, rsqrt_value, eps)
-            spread_grad = new_param_grad[i] * (rate * new_exp_avg / spread) / spread
-            quotient = spread_grad * rsqrt_value / (2 * sqrt_new_exp_avg_sq)
-            product_stored_2[i] = (new_exp_avg_sq_grad[i] + quotient) * betas_1
+            quotient = new_param_grad[i] * (rate * new_exp_avg / spread) / spread
+            quotient_2 = quotient * rsqrt_value / (2 * sqrt_new_exp_avg_sq)
+            where_new_param_used = where(new_param_used, quotient_2, 0.0)
+            product = (where_new_exp_avg_sq_use + where_new_param_used) * betas_1
+            where_value_stored_2[i] = where(condition, product, 0.0)
 
 
 def adamw_step_grad_kernel(frame):
     new_param_grad, new_exp_avg_sq_grad = frame.new_param_grad, frame.new_exp_avg_sq_grad
     exp_avg, grad, exp_avg_sq = frame.exp_avg, frame.grad, frame.exp_avg_sq
-    new_exp_avg_grad, fma_value_stored = frame.new_exp_avg_grad, frame.fma_value_stored
-    product_stored, product_stored_2 = frame.product_stored, frame.product_stored_2
+    new_exp_avg_grad, total_stored = frame.new_exp_avg_grad, frame.total_stored
+    where_value_stored, where_value_stored_2 = frame.where_value_stored, frame.where_value_stored_2
     param_grad, grad_grad, exp_avg_grad = frame.param_grad, frame.grad_grad, frame.exp_avg_grad
     exp_avg_sq_grad = frame.exp_avg_sq_grad
-    difference, difference_2, betas_0 = frame.difference, frame.difference_2, frame.betas_0
-    rate, difference_3, betas_1 = frame.rate, frame.difference_3, frame.betas_1
-    rsqrt_value, eps = frame.rsqrt_value, frame.eps
+    difference, new_param_used = frame.difference, frame.new_param_used
+    new_exp_avg_sq_used, difference_2 = frame.new_exp_avg_sq_used, frame.difference_2
+    betas_0, rate, difference_3 = frame.betas_0, frame.rate, frame.difference_3
+    betas_1, rsqrt_value, eps = frame.betas_1, frame.rsqrt_value, frame.eps
+    condition, new_exp_avg_used = frame.condition, frame.new_exp_avg_used
+    condition_2 = frame.condition_2
     for tile in tiles(frame):
         for i in tile:
             new_param_grad_i = new_param_grad[i]
-            product = new_param_grad_i * difference
+            where_new_param_used = where(new_param_used, new_param_grad_i * difference, 0.0)
+            where_new_exp_avg_sq_use = where(new_exp_avg_sq_used, new_exp_avg_sq_grad[i], 0.0)
             grad_i = grad[i]
             new_exp_avg = fma(betas_0, exp_avg[i], difference_2 * grad_i)
             new_exp_avg_sq = fma(betas_1, exp_avg_sq[i], difference_3 * (grad_i * grad_i))
             sqrt_new_exp_avg_sq = sqrt(new_exp_avg_sq)
             spread = fma(sqrt_new_exp_avg_sq, rsqrt_value, eps)
-            spread_grad = new_param_grad_i * (rate * new_exp_avg / spread) / spread
-            quotient = spread_grad * rsqrt_value / (2 * sqrt_new_exp_avg_sq)
-            new_exp_avg_sq_grad_value = new_exp_avg_sq_grad[i] + quotient
-            product_2 = new_exp_avg_sq_grad_value * difference_3 * grad_i
-            difference_4 = -(new_param_grad_i / spread)
-            new_exp_avg_grad_value = fma(difference_4, rate, new_exp_avg_grad[i])
-            fma_value_anew = fma(product_2, 2.0, new_exp_avg_grad_value * difference_2)
-            fma_value = fma_value_stored[i] if has(fma_value_stored) else fma_value_anew
-            product_anew = new_exp_avg_grad_value * betas_0
-            product_3 = product_stored[i] if has(product_stored) else product_anew
-            product_anew_2 = new_exp_avg_sq_grad_value * betas_1
-            product_4 = product_stored_2[i] if has(product_stored_2) else product_anew_2
-            param_grad[i] = product
-            grad_grad[i] = fma_value
-            exp_avg_grad[i] = product_3
-            exp_avg_sq_grad[i] = product_4
+            quotient = new_param_grad_i * (rate * new_exp_avg / spread) / spread
+            quotient_2 = quotient * rsqrt_value / (2 * sqrt_new_exp_avg_sq)
+            where_new_param_used_2 = where(new_param_used, quotient_2, 0.0)
+            new_exp_avg_sq_grad_value = where_new_exp_avg_sq_use + where_new_param_used_2
+            product = new_exp_avg_sq_grad_value * difference_3 * grad_i * 2.0
+            where_new_exp_avg_used = where(new_exp_avg_used, new_exp_avg_grad[i], 0.0)
+            product_2 = new_param_grad_i / spread * rate
+            where_new_param_used_3 = where(new_param_used, product_2, 0.0)
+            new_exp_avg_grad_value = where_new_exp_avg_used - where_new_param_used_3
+            where_value = where(condition_2, new_exp_avg_grad_value * difference_2, 0.0)
+            total_anew = where(condition, product, 0.0) + where_value
+            total = total_stored[i] if has(total_stored) else total_anew
+            where_value_anew = where(condition_2, new_exp_avg_grad_value * betas_0, 0.0)
+            where_value_2 = where_value_stored[i] if has(where_value_stored) else where_value_anew
+            where_value_anew_2 = where(condition, new_exp_avg_sq_grad_value * betas_1, 0.0)
+            where_value_3 = where_value_stored_2[i] if has(where_value_stored_2) else where_value_anew_2  # fmt: skip  # noqa: E501
+            param_grad[i] = where_new_param_used
+            grad_grad[i] = total
+            exp_avg_grad[i] = where_value_2
+            exp_avg_sq_grad[i] = where_value_3

@@ -27,6 +27,9 @@ SIGNATURE = Signature(
         Numeric("betas", DType.f32, length=2, default=(0.9, 0.999)),
         Numeric("eps", DType.f32, default=1e-08),
         Numeric("weight_decay", DType.f32, default=0.01),
+        Switch("new_param_used", (False, True), default=True),
+        Switch("new_exp_avg_used", (False, True), default=True),
+        Switch("new_exp_avg_sq_used", (False, True), default=True),
         Switch("param_wanted", (False, True), default=True),
         Switch("grad_wanted", (False, True), default=True),
         Switch("exp_avg_wanted", (False, True), default=True),
@@ -49,8 +52,13 @@ def derive(call: Call) -> None:
     betas_1 = call.attribute("betas", 1)
     condition = (betas_0 >= 0) & (betas_0 < 1) & (betas_1 >= 0) & (betas_1 < 1)
     call.require(condition, "each of `betas` must be from 0 to below 1")
+    new_param_used = call.chosen("new_param_used", True)
+    call.specialize("new_param_used", new_param_used)
     lr = call.attribute("lr")
     call.send("difference", 1 - lr * call.attribute("weight_decay"))
+    new_exp_avg_sq_used = call.chosen("new_exp_avg_sq_used", True)
+    call.specialize("condition", new_exp_avg_sq_used | new_param_used)
+    call.specialize("new_exp_avg_sq_used", new_exp_avg_sq_used)
     call.send("rate", lr / (1 - power(betas_0, step)))
     call.send("betas_0", betas_0)
     call.send("difference_2", 1 - betas_0)
@@ -58,6 +66,9 @@ def derive(call: Call) -> None:
     call.send("difference_3", 1 - betas_1)
     call.send("rsqrt_value", rsqrt(1 - power(betas_1, step)))
     call.send("eps", call.attribute("eps"))
+    new_exp_avg_used = call.chosen("new_exp_avg_used", True)
+    call.specialize("condition_2", new_exp_avg_used | new_param_used)
+    call.specialize("new_exp_avg_used", new_exp_avg_used)
 
 
 def tile(tiler: Tiler) -> None:
@@ -73,10 +84,10 @@ def tile(tiler: Tiler) -> None:
                 Reads("grad", "grad"),
                 Reads("exp_avg_sq", "exp_avg_sq"),
                 Reads("new_exp_avg_grad", "new_exp_avg_grad"),
-                Writes("fma_value_stored", "fma_value_stored"),
+                Writes("total_stored", "total_stored"),
             ),
-            cost=33,
-            temporaries=(Temporary("fma_value_stored", promoted(T), ("...",)),),
+            cost=40,
+            temporaries=(Temporary("total_stored", promoted(T), ("...",)),),
             sources=(
                 "exp_avg",
                 "exp_avg_sq",
@@ -93,14 +104,14 @@ def tile(tiler: Tiler) -> None:
             "adamw_step_grad_hoisted_2",
             outer=("...",),
             views=(
+                Reads("new_exp_avg_grad", "new_exp_avg_grad"),
                 Reads("new_param_grad", "new_param_grad"),
                 Reads("exp_avg_sq", "exp_avg_sq"),
                 Reads("grad", "grad"),
-                Reads("new_exp_avg_grad", "new_exp_avg_grad"),
-                Writes("product_stored", "product_stored"),
+                Writes("where_value_stored", "where_value_stored"),
             ),
-            cost=20,
-            temporaries=(Temporary("product_stored", promoted(T), ("...",)),),
+            cost=23,
+            temporaries=(Temporary("where_value_stored", promoted(T), ("...",)),),
             sources=("exp_avg_sq", "grad", "new_exp_avg_grad", "new_param_grad"),
             serves=("...",),
         ),
@@ -115,10 +126,10 @@ def tile(tiler: Tiler) -> None:
                 Reads("exp_avg", "exp_avg"),
                 Reads("grad", "grad"),
                 Reads("exp_avg_sq", "exp_avg_sq"),
-                Writes("product_stored_2", "product_stored_2"),
+                Writes("where_value_stored_2", "where_value_stored_2"),
             ),
-            cost=27,
-            temporaries=(Temporary("product_stored_2", promoted(T), ("...",)),),
+            cost=30,
+            temporaries=(Temporary("where_value_stored_2", promoted(T), ("...",)),),
             sources=("exp_avg", "exp_avg_sq", "grad", "new_exp_avg_sq_grad", "new_param_grad"),
             serves=("...",),
         ),
@@ -132,42 +143,46 @@ def tile(tiler: Tiler) -> None:
                 Reads(
                     "new_exp_avg_sq_grad",
                     "new_exp_avg_sq_grad",
-                    spared_by=("fma_value_stored", "product_stored_2"),
+                    spared_by=("total_stored", "where_value_stored_2"),
                     needed_by=("grad_grad", "exp_avg_sq_grad"),
                 ),
                 Reads(
                     "exp_avg",
                     "exp_avg",
-                    spared_by=("fma_value_stored", "product_stored_2"),
+                    spared_by=("total_stored", "where_value_stored_2"),
                     needed_by=("grad_grad", "exp_avg_sq_grad"),
                 ),
                 Reads(
                     "grad",
                     "grad",
-                    spared_by=("fma_value_stored", "product_stored", "product_stored_2"),
+                    spared_by=("total_stored", "where_value_stored", "where_value_stored_2"),
                     needed_by=("grad_grad", "exp_avg_grad", "exp_avg_sq_grad"),
                 ),
                 Reads(
                     "exp_avg_sq",
                     "exp_avg_sq",
-                    spared_by=("fma_value_stored", "product_stored", "product_stored_2"),
+                    spared_by=("total_stored", "where_value_stored", "where_value_stored_2"),
                     needed_by=("grad_grad", "exp_avg_grad", "exp_avg_sq_grad"),
                 ),
                 Reads(
                     "new_exp_avg_grad",
                     "new_exp_avg_grad",
-                    spared_by=("fma_value_stored", "product_stored"),
+                    spared_by=("total_stored", "where_value_stored"),
                     needed_by=("grad_grad", "exp_avg_grad"),
                 ),
-                Reads("fma_value_stored", "fma_value_stored", needed_by=("grad_grad",)),
-                Reads("product_stored", "product_stored", needed_by=("exp_avg_grad",)),
-                Reads("product_stored_2", "product_stored_2", needed_by=("exp_avg_sq_grad",)),
+                Reads("total_stored", "total_stored", needed_by=("grad_grad",)),
+                Reads("where_value_stored", "where_value_stored", needed_by=("exp_avg_grad",)),
+                Reads(
+                    "where_value_stored_2",
+                    "where_value_stored_2",
+                    needed_by=("exp_avg_sq_grad",),
+                ),
                 Writes("param_grad", "param_grad"),
                 Writes("grad_grad", "grad_grad"),
                 Writes("exp_avg_grad", "exp_avg_grad"),
                 Writes("exp_avg_sq_grad", "exp_avg_sq_grad"),
             ),
-            cost=1,
+            cost=2,
         ),
     )
 

@@ -127,6 +127,12 @@ class Signature:
         return self.attributes[-len(self.outputs) :] if self.cotangents else ()
 
     @property
+    def uses(self) -> tuple[Attribute, ...]:
+        """Before those, if there are several cotangents: whether anything arrives in each."""
+        count = len(self.cotangents)
+        return self.attributes[: -len(self.outputs)][-count:] if count > 1 else ()
+
+    @property
     def has_gradient(self) -> bool:
         sides = (self.inputs, self.outputs)
         return not self.cotangents and all(any(map(carries_gradient, side)) for side in sides)

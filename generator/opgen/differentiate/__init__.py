@@ -1,6 +1,7 @@
 """Derives an op's gradient as another op, which is then scheduled like any."""
 
 from dataclasses import replace
+from itertools import zip_longest
 
 from opgen.core.signature import Signature, Switch, Tensor, carries_gradient
 from opgen.differentiate.cotangent import ZERO, Cotangent
@@ -16,7 +17,10 @@ def gradient_of(op: Op) -> Op:
     """Takes a cotangent for each output and then the op's parameters; gives each input's."""
     signature = _signature(op.signature)
     arriving = {str(y.like): Input(y.name, y.dtype, y.dims) for y in signature.cotangents}
-    seeds = [(op.differentiable[y], Cotangent.of(node), node.dims) for y, node in arriving.items()]
+    seeds = []
+    for (y, node), use in zip_longest(arriving.items(), signature.uses):
+        g = Cotangent.of(node).where(Chosen(use.name, True)) if use else Cotangent.of(node)
+        seeds.append((op.differentiable[y], g, node.dims))
     dimensions = Dimensions(op)
     cotangents = propagate(seeds, dimensions)
 
@@ -66,10 +70,12 @@ def _signature(forward: Signature) -> Signature:
     cotangents = [like(y) for y in forward.outputs if carries_gradient(y)]
     gradients = [like(x) for x in forward.inputs if carries_gradient(x)]
     wishes = [Switch(claim(f"{x.like}_wanted"), (False, True), True) for x in gradients]
+    several = cotangents if len(cotangents) > 1 else []
+    uses = [Switch(claim(f"{y.like}_used"), (False, True), True) for y in several]
     return replace(
         forward,
         name=f"{forward.name}_grad",
-        parameters=(*cotangents, *forward.parameters, *wishes),
+        parameters=(*cotangents, *forward.parameters, *uses, *wishes),
         outputs=tuple(gradients),
     )
 

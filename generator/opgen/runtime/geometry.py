@@ -47,10 +47,11 @@ class Geometry:
     def is_present(self, operand: str) -> bool:
         return self.operands[operand].strides is not None
 
-    def repeated_dims(self, operand: str) -> tuple[str, ...]:
-        """Those with an axis along which the operand does not move."""
+    def repeated_axes(self, operand: str) -> tuple[tuple[str, int], ...]:
+        """Those along which it does not move, each as a dimension and a place in that."""
         return tuple(
-            dim
+            (dim, at)
             for dim, strides in (self.operands[operand].strides or {}).items()
-            if any(n != 1 and not step for n, step in zip(self.axes[dim], strides, strict=True))
+            for at, stride in enumerate(strides)
+            if self.axes[dim][at] != 1 and not stride
         )

@@ -10,9 +10,11 @@ from opgen.core import arithmetic
 from opgen.core.arithmetic import Array
 from opgen.core.dtypes import DType, Kind, promote
 from opgen.ir.interpreter import Interpreter
+from opgen.ir.marks import Inlined
 from opgen.ir.named import Named
-from opgen.ir.nodes import Apply, Cast, Node
+from opgen.ir.nodes import Apply, Cast, Input, Node
 from opgen.ir.op import Op
+from opgen.ir.walk import postorder
 from opgen.testing import tolerance
 from opgen.testing.convention import bind
 
@@ -55,6 +57,13 @@ class _Unrounded(Interpreter):
         return super().pointwise(node, arguments)
 
 
+def stated_inputs(op: Op) -> set[str]:
+    """Those whose gradient is stated, or passes through an inlined op that states one."""
+    calls = (node for node in postorder(op.marked.values()) if isinstance(node, Inlined))
+    behind = postorder(argument for call in calls for argument in call.arguments)
+    return {*op.gradients, *(node.name for node in behind if isinstance(node, Input))}
+
+
 class Differences:
     """`arguments` are the gradient's. Making one raises IndexError if the op does."""
 
@@ -75,9 +84,10 @@ class Differences:
 
     def slopes(self) -> Iterator[Slope]:
         """Where the op is finite and smooth. A stated gradient may be anything, and has none."""
+        stated = stated_inputs(self._op)
         for y in self._gradient.signature.outputs:
             name = str(y.like)
-            if name in self._op.gradients or y.name not in self._call.origins:
+            if name in stated or y.name not in self._call.origins:
                 continue
             derived = self._base.output(self._gradient.outputs[y.name], y)
             for place, direction in self._directions(name, derived):

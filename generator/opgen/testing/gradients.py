@@ -14,7 +14,7 @@ from opgen.testing import data
 from opgen.testing.battery import Battery, raise_any
 from opgen.testing.cases import Call, Slot
 from opgen.testing.convention import take_step
-from opgen.testing.differences import Differences, Slope
+from opgen.testing.differences import Differences, Slope, stated_inputs
 from opgen.testing.memory import Layout
 from opgen.testing.plan import Probe
 from opgen.testing.sampling import Sampler, setting, turned
@@ -75,7 +75,7 @@ class GradientBattery:
         for forward in self._settings():
             call = gradient_call(self._gradient, forward)
             wanted = {y.like for y in self._gradient.signature.outputs if _is_given(call, y.name)}
-            left = wanted - self._op.gradients.keys()
+            left = wanted - stated_inputs(self._op)
             for style in data.FALLBACKS:
                 measured = slopes(self._op, self._gradient, call, style)
                 title = f"{name}_grad{call}, with {style.name} data"

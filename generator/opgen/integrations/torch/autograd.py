@@ -76,7 +76,7 @@ class _Node(Function):  # type: ignore[misc]
                 inputs.append(_Unread(value.shape, value.dtype))
         ctx.save_for_backward(*saved)
         ctx.set_materialize_grads(False)
-        ctx.call = wiring, inputs, attributes + wanted, keepdims, wanted
+        ctx.call = wiring, inputs, attributes, keepdims, wanted
         return results
 
     @staticmethod
@@ -103,7 +103,9 @@ class _Node(Function):  # type: ignore[misc]
                 tensors.append(next(saved))
             else:
                 tensors.append(value.stand_in(like) if type(value) is _Unread else value)
-        results = wiring.gradient.call(tuple(tensors), attributes, None, keepdims)
+        if len(wiring.cotangents) > 1:
+            attributes += tuple(arriving[at] is not None for at in wiring.cotangents)
+        results = wiring.gradient.call(tuple(tensors), attributes + wanted, None, keepdims)
         for at, is_wanted, result in zip(
             wiring.sources, wanted, results if len(wanted) > 1 else (results,), strict=True
         ):

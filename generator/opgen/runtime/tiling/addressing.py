@@ -1,6 +1,6 @@
 """Works out each view's strides along each loop of a nest, and merges the loops' axes."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import prod
 
@@ -76,10 +76,9 @@ class Addressing:
             runs[loop.name] = _runs(loop.dims, axes, inside, reorder=not nest.scans)
         return self._placed, runs
 
-    def _set_repeats_apart(self, gradient: str, dims: tuple[str, ...]) -> Axes:
+    def _set_repeats_apart(self, gradient: str, moved: Sequence[tuple[str, int]]) -> Axes:
         """Moves the axes along which the gradient stays put to a dimension of their own."""
-        own, repeats = self._tensors[gradient].strides or {}, repeats_dim(gradient)
-        moved = [(dim, at) for dim in dims for at, stride in enumerate(own[dim]) if not stride]
+        repeats, dims = repeats_dim(gradient), [dim for dim, _ in moved]
         for name, strides in self._strides.items():
             along = tuple(strides[dim][at] if dim in strides else 0 for dim, at in moved)
             self._strides[name] = {**strides, repeats: along}

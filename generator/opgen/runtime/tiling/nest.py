@@ -124,8 +124,8 @@ class Nest:
     """The outputs whose IndexErrors it finds."""
     sums: str | None = None
     """If given, its sweep covers the axes along which this gradient's input is repeated."""
-    repeats: tuple[str, ...] = ()
-    """The dimensions that have such axes, which tiling fills in."""
+    repeats: tuple[tuple[str, int], ...] = ()
+    """Those axes, which tiling fills in."""
 
     @property
     def is_one_pass(self) -> bool:

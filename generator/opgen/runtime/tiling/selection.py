@@ -38,7 +38,7 @@ def select(
             views = tuple(view for view in nest.views if _is_used(view, written, results, absent))
             read.update(view.source for view in views if isinstance(view, Reads))
             temporaries = tuple(each for each in nest.temporaries if each.name in written)
-            repeats = geometry.repeated_dims(nest.sums) if nest.sums else ()
+            repeats = geometry.repeated_axes(nest.sums) if nest.sums else ()
             trimmed = replace(nest, views=views, temporaries=temporaries, repeats=repeats)
             unused = tuple(view for view in nest.views if view not in views)
             selected.append(Selected(trimmed, unused, declined.get(nest.kernel, ())))
@@ -51,7 +51,7 @@ def _written(nest: Nest, geometry: Geometry, read: set[str]) -> set[str]:
     def is_needed(name: str) -> bool:
         if name not in geometry.operands:
             return name in read
-        summed = bool(geometry.repeated_dims(name))
+        summed = bool(geometry.repeated_axes(name))
         return geometry.is_present(name) and summed == (nest.sums is not None)
 
     targets = {view.source for view in nest.views if isinstance(view, Writes)}

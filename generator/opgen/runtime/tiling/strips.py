@@ -39,8 +39,8 @@ class _Stretch:
     before: list[Nest]
     inside: list[Nest]
     after: list[Nest]
-    dims: list[str]
-    """Those that it can be cut along."""
+    axes: list[tuple[str, int]]
+    """Those that it can be cut along, each as a dimension and a place in that."""
 
 
 def cut_into_strips(
@@ -59,7 +59,7 @@ def _cut(nests: Sequence[Nest], sizes: Mapping[str, int], axes: Axes, room: int)
     chosen: set[str] = set()
     stretch = None
     for name in sorted(large, key=sizes.__getitem__, reverse=True):
-        if (longer := _stretch(nests, chosen | {name}, axes)).dims:
+        if (longer := _stretch(nests, chosen | {name}, axes)).axes:
             stretch = longer
             chosen.add(name)
     if stretch is None:
@@ -67,11 +67,11 @@ def _cut(nests: Sequence[Nest], sizes: Mapping[str, int], axes: Axes, room: int)
 
     kept = _filled(stretch.inside).difference(*map(touched, stretch.after))
     local = {name: size for name, size in sizes.items() if name in kept}
-    windows = _windows(stretch.dims, axes, ceil_div(sum(local.values()), room))
+    windows = _windows(stretch.axes, axes, ceil_div(sum(local.values()), room))
     # If these dimensions are cut as far as they go, the largest temporaries may have others.
-    finest = all(len(axis) <= 1 for ranges in windows[0].values() for axis in ranges)
+    finest = all(len(windows[0][dim][at]) == 1 for dim, at in stretch.axes)
     left = {name: size // len(windows) for name, size in local.items() if finest}
-    inner = _cut(stretch.inside, left, {**axes, **dict.fromkeys(stretch.dims, ())}, room)
+    inner = _cut(stretch.inside, left, {**axes, **dict.fromkeys(windows[0], ())}, room)
     middle = Strips(
         [(nest, {**window, **part}) for window in windows for nest, part in inner.steps],
         {name: {**windows[0], **inner.held.get(name, {})} for name in local},
@@ -87,8 +87,9 @@ def _stretch(nests: Sequence[Nest], temporaries: set[str], axes: Axes) -> _Stret
     inside: list[Nest] = []
     for nest in nests[:stop]:
         (inside if touched(nest) & (temporaries | _filled(inside)) else before).append(nest)
-    dims = [dim for dim in _shared_dims(inside) if max(axes[dim], default=0) > 1]
-    return _Stretch(before, inside, list(nests[stop:]), dims)
+    summed = {axis for nest in inside for axis in nest.repeats}
+    shared = [(d, at) for d in _shared_dims(inside) for at, size in enumerate(axes[d]) if size > 1]
+    return _Stretch(before, inside, list(nests[stop:]), [a for a in shared if a not in summed])
 
 
 def touched(nest: Nest) -> set[str]:
@@ -105,17 +106,16 @@ def _shared_dims(nests: Sequence[Nest]) -> list[str]:
     filled = _filled(nests)
     views = [view for nest in nests for view in nest.views if view.source in filled]
     moved = {dim for view in views for dim in (*view.gathered, *(s.dim for s in view.shifts))}
-    moved.update(*(nest.repeats for nest in nests))
     return [d for d in nests[0].outer if d not in moved and all(d in nest.outer for nest in nests)]
 
 
-def _windows(dims: Sequence[str], axes: Axes, least: int) -> list[Window]:
+def _windows(along: Sequence[tuple[str, int]], axes: Axes, least: int) -> list[Window]:
     """About this many if there can be, cutting the slowest axes first. The first is the largest."""
-    cuts: dict[str, list[list[range]]] = {dim: [] for dim in dims}
-    for dim in dims:
-        for size in axes[dim]:
-            step = max(ceil_div(size, least), 1)
-            least = ceil_div(least, size) if step == 1 and size else 1
-            cuts[dim].append([range(at, min(at + step, size)) for at in range(0, size or 1, step)])
-    each = (list(product(*cuts[dim])) for dim in dims)
-    return [dict(zip(dims, ranges, strict=True)) for ranges in product(*each)]
+    cuts = {dim: [[range(size)] for size in axes[dim]] for dim, _ in along}
+    for dim, at in along:
+        size = axes[dim][at]
+        step = ceil_div(size, least)
+        least = ceil_div(least, size) if step == 1 else 1
+        cuts[dim][at] = [range(start, min(start + step, size)) for start in range(0, size, step)]
+    each = (list(product(*ranges)) for ranges in cuts.values())
+    return [dict(zip(cuts, ranges, strict=True)) for ranges in product(*each)]
