@@ -16,10 +16,12 @@ def main() -> None:
     mode = parser.add_mutually_exclusive_group()
     mode.add_argument("--quick", action="store_true", help="time opgen alone")
     mode.add_argument("--doubling", action="store_true", help="time opgen with each size doubled")
+    parser.add_argument("--times", type=int, default=1, help="multiply each op's first size")
     options = parse(parser, WORKLOADS)
     build(ROOT / "examples" / "specs", PACKAGE)
     shapes = options.shape or (SHAPES[:1] if options.doubling else SHAPES)
     cases = [Case.at(name, shape) for name in options.names for shape in shapes]
+    cases = [case.scaled(next(iter(case.sizes)), options.times) for case in cases]
     print(f"float32 torch tensors, {options.threads} threads, microseconds a call.\n")
     (_double if options.doubling else _compare)(cases, options)
 

@@ -25,7 +25,7 @@
 #           " exp_avg_sq + (1 - betas[1]) * (grad**2 - exp_avg_sq))"
 #       example (
 #           param = [1.0, 1.0], grad = [2.0, -3.0], exp_avg = [0.0, 0.0], exp_avg_sq = [0.0, 0.0],
-#           step = 1, lr = 0.1, weight_decay = 0.5,
+#           step = 1, lr = 0.1, eps = 0.0, weight_decay = 0.5,
 #       ) -> (new_param = [0.85, 1.05], new_exp_avg = [0.2, -0.3], new_exp_avg_sq = [0.004, 0.009])
 #   }
 
