@@ -33,3 +33,13 @@ def test_an_op_may_have_the_name_of_its_gradient_s_subpackage(tmp_path):
     with built(op, tmp_path) as package:
         assert callable(package.grad_grad)
         assert callable(package.grad)
+
+
+def test_a_scatter_into_an_empty_dimension_of_many_rows(agrees):
+    agrees(
+        """op f(x: f32[N], w: f32[M]) -> (y: f32[N]) {
+            y = sum(scatter_add(x, M, M = index(M) + 1, else skip) * w, M)
+        }""",
+        N=129,
+        M=0,
+    )

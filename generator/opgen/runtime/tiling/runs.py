@@ -54,8 +54,8 @@ def elements(runs: Iterable[Run]) -> int:
 
 
 def row_major(sizes: Sequence[int]) -> tuple[int, ...]:
-    """Strides in elements, 0 along an axis of size 1."""
-    return tuple(prod(sizes[axis + 1 :]) * (size != 1) for axis, size in enumerate(sizes))
+    """Strides in elements, 0 along an axis of size 1 and along no other, even if one is empty."""
+    return tuple(prod(filter(None, sizes[at + 1 :])) * (n != 1) for at, n in enumerate(sizes))
 
 
 def ceil_div(total: int, size: int) -> int:
