@@ -1,5 +1,7 @@
 """Rewrites of the expression graph, between the checker and the schedule."""
 
+from collections.abc import Iterator
+
 from opgen.ir.op import Op
 from opgen.passes.contract import contract
 from opgen.passes.cuts import cut_at_shared_reads
@@ -27,8 +29,15 @@ def graph_of(op: Op) -> Graph:
     return Graph(op.outputs, op.names, steps=op.steps, tensor_dims=dims)
 
 
-def prepare(op: Op) -> Graph:
+def each_pass(op: Op) -> Iterator[tuple[str, Graph]]:
+    """The name of each pass, with the graph that it leaves."""
     graph = graph_of(op)
     for step in PIPELINE:
         graph = step(graph)
-    return make_loads(graph, op.signature)
+        yield step.__name__, graph
+    yield make_loads.__name__, make_loads(graph, op.signature)
+
+
+def prepare(op: Op) -> Graph:
+    *_, (_, graph) = each_pass(op)
+    return graph

@@ -121,6 +121,7 @@ class Encoder:
             parts=parts,
             # A shift by a huge attribute wraps, as the language's integers do.
             words=tuple((word + 2**63) % 2**64 - 2**63 for word in self._words.values()),
+            weighed=problem.weighed,
         )
 
     def _digits(self, *, split: bool) -> tuple[str, ...]:

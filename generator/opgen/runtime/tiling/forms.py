@@ -11,6 +11,7 @@ from itertools import permutations
 from opgen.runtime.tiling.key import OUTER, Form
 from opgen.runtime.tiling.nest import Writes
 from opgen.runtime.tiling.problem import Placed, Problem
+from opgen.runtime.tiling.record import Candidate
 from opgen.runtime.tiling.runs import Run, Runs, ceil_div, elements, round_up, with_last
 
 _STRIDED_READ, _STRIDED_WRITE = 12, 20
@@ -49,8 +50,15 @@ def choose_form(problem: Problem, vectors: Vectors) -> tuple[Form, Problem]:
         options.append(_along_inner(problem, vectors))
     if _can_block(problem):
         options += _blocked(problem, vectors)
-    _, form, runs = min(options, key=lambda option: option[0])
-    return form, replace(problem, runs={**problem.runs, **runs})
+    _, form, runs = best = min(options, key=lambda option: option[0])
+    weighed = tuple(_candidate(option, chosen=option is best) for option in options)
+    return form, replace(problem, runs={**problem.runs, **runs}, weighed=weighed)
+
+
+def _candidate(option: Option, *, chosen: bool) -> Candidate:
+    cost, form, runs = option
+    along = tuple((each[-1].dims, each[-1].size) for each in runs.values())
+    return Candidate(form, along, cost, chosen)
 
 
 def crossing_run(problem: Problem) -> int | None:

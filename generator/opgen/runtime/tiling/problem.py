@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from opgen.core.dtypes import DType, Kind, promote
 from opgen.runtime.tiling.key import OUTER, Panel, Walk
 from opgen.runtime.tiling.nest import Nest, View
+from opgen.runtime.tiling.record import Candidate
 from opgen.runtime.tiling.runs import Run, Runs, elements
 
 
@@ -58,6 +59,8 @@ class Problem:
     running: tuple[DType, ...]
     declined: tuple[Nest, ...] = ()
     """The optional nests that do not run, whose work this one does itself."""
+    weighed: tuple[Candidate, ...] = ()
+    """Once its form is chosen."""
 
     @property
     def inner(self) -> list[str]:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from opgen.runtime.tiling.key import Key
+from opgen.runtime.tiling.key import Form, Key
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,18 @@ class Cut:
     """Elements in the last of those, if it is not full; otherwise 0."""
     depth: int = 1
     """Elements of the run before the last in a full tile."""
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A way to run a kernel that tiling weighed."""
+
+    form: Form
+    along: tuple[tuple[frozenset[str], int], ...]
+    """The dimensions and the size of the run that each loop's vectors would lie along."""
+    cost: float
+    """Estimated vector instructions for each element of the outer loop."""
+    chosen: bool
 
 
 @dataclass(frozen=True)
@@ -51,6 +63,7 @@ class Launch:
     """Into how many parts the inner loops are split, each a unit of its own."""
     words: tuple[int, ...] = field(repr=False)
     """All of the above as the kernel reads it: signed 64-bit words."""
+    weighed: tuple[Candidate, ...] = field(default=(), repr=False, compare=False)
 
     @property
     def shape(self) -> tuple[int, ...]:
