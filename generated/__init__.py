@@ -8,10 +8,44 @@ from opgen.runtime import package as __runtime
 if __typing.TYPE_CHECKING:
     from ._abs import AbsOp, abs
     from ._abs.grad import AbsGradOp, abs_grad
+    from ._acos import AcosOp, acos
+    from ._acos.grad import AcosGradOp, acos_grad
+    from ._acosh import AcoshOp, acosh
+    from ._acosh.grad import AcoshGradOp, acosh_grad
     from ._adamw_step import AdamwStepOp, adamw_step
     from ._adamw_step.grad import AdamwStepGradOp, adamw_step_grad
     from ._add import AddOp, add
     from ._add.grad import AddGradOp, add_grad
+    from ._add_rms_norm import AddRmsNormOp, add_rms_norm
+    from ._add_rms_norm.grad import AddRmsNormGradOp, add_rms_norm_grad
+    from ._all import AllOp, all
+    from ._any import AnyOp, any
+    from ._arange import ArangeOp, arange
+    from ._argmax import ArgmaxOp, argmax
+    from ._argmin import ArgminOp, argmin
+    from ._asin import AsinOp, asin
+    from ._asin.grad import AsinGradOp, asin_grad
+    from ._asinh import AsinhOp, asinh
+    from ._asinh.grad import AsinhGradOp, asinh_grad
+    from ._atan import AtanOp, atan
+    from ._atan.grad import AtanGradOp, atan_grad
+    from ._atan2 import Atan2Op, atan2
+    from ._atan2.grad import Atan2GradOp, atan2_grad
+    from ._atanh import AtanhOp, atanh
+    from ._atanh.grad import AtanhGradOp, atanh_grad
+    from ._batch_norm import BatchNormOp, batch_norm
+    from ._batch_norm.grad import BatchNormGradOp, batch_norm_grad
+    from ._bias_gelu import BiasGeluOp, bias_gelu
+    from ._bias_gelu.grad import BiasGeluGradOp, bias_gelu_grad
+    from ._binary_cross_entropy_with_logits import (
+        BinaryCrossEntropyWithLogitsOp,
+        binary_cross_entropy_with_logits,
+    )
+    from ._binary_cross_entropy_with_logits.grad import (
+        BinaryCrossEntropyWithLogitsGradOp,
+        binary_cross_entropy_with_logits_grad,
+    )
+    from ._bincount import BincountOp, bincount
     from ._bitwise_and import BitwiseAndOp, bitwise_and
     from ._bitwise_invert import BitwiseInvertOp, bitwise_invert
     from ._bitwise_left_shift import BitwiseLeftShiftOp, bitwise_left_shift
@@ -20,81 +54,245 @@ if __typing.TYPE_CHECKING:
     from ._bitwise_xor import BitwiseXorOp, bitwise_xor
     from ._cast import CastOp, cast
     from ._cast.grad import CastGradOp, cast_grad
+    from ._ceil import CeilOp, ceil
+    from ._ceil.grad import CeilGradOp, ceil_grad
+    from ._clip import ClipOp, clip
+    from ._clip.grad import ClipGradOp, clip_grad
+    from ._complex import ComplexOp, complex
+    from ._complex.grad import ComplexGradOp, complex_grad
+    from ._concat import ConcatOp, concat
+    from ._concat.grad import ConcatGradOp, concat_grad
+    from ._conj import ConjOp, conj
+    from ._conj.grad import ConjGradOp, conj_grad
+    from ._cos import CosOp, cos
+    from ._cos.grad import CosGradOp, cos_grad
+    from ._cosh import CoshOp, cosh
+    from ._cosh.grad import CoshGradOp, cosh_grad
     from ._cross_entropy import CrossEntropyOp, cross_entropy
     from ._cross_entropy.grad import CrossEntropyGradOp, cross_entropy_grad
+    from ._cumprod import CumprodOp, cumprod
+    from ._cumprod.grad import CumprodGradOp, cumprod_grad
+    from ._cumsum import CumsumOp, cumsum
+    from ._cumsum.grad import CumsumGradOp, cumsum_grad
+    from ._cumulative_prod import CumulativeProdOp, cumulative_prod
+    from ._cumulative_prod.grad import CumulativeProdGradOp, cumulative_prod_grad
+    from ._cumulative_sum import CumulativeSumOp, cumulative_sum
+    from ._cumulative_sum.grad import CumulativeSumGradOp, cumulative_sum_grad
+    from ._dequantize_int8 import DequantizeInt8Op, dequantize_int8
+    from ._dequantize_int8.grad import DequantizeInt8GradOp, dequantize_int8_grad
     from ._divide import DivideOp, divide
     from ._divide.grad import DivideGradOp, divide_grad
+    from ._dropout import DropoutOp, dropout
+    from ._dropout.grad import DropoutGradOp, dropout_grad
+    from ._elu import EluOp, elu
+    from ._elu.grad import EluGradOp, elu_grad
+    from ._embedding import EmbeddingOp, embedding
+    from ._embedding.grad import EmbeddingGradOp, embedding_grad
     from ._equal import EqualOp, equal
+    from ._erf import ErfOp, erf
+    from ._erf.grad import ErfGradOp, erf_grad
+    from ._erfc import ErfcOp, erfc
+    from ._erfc.grad import ErfcGradOp, erfc_grad
     from ._exp import ExpOp, exp
     from ._exp.grad import ExpGradOp, exp_grad
+    from ._exp2 import Exp2Op, exp2
+    from ._exp2.grad import Exp2GradOp, exp2_grad
+    from ._expm1 import Expm1Op, expm1
+    from ._expm1.grad import Expm1GradOp, expm1_grad
+    from ._flip import FlipOp, flip
+    from ._flip.grad import FlipGradOp, flip_grad
+    from ._floor import FloorOp, floor
+    from ._floor.grad import FloorGradOp, floor_grad
     from ._floor_divide import FloorDivideOp, floor_divide
     from ._floor_divide.grad import FloorDivideGradOp, floor_divide_grad
     from ._full import FullOp, full
+    from ._geglu import GegluOp, geglu
+    from ._geglu.grad import GegluGradOp, geglu_grad
     from ._gelu import GeluOp, gelu
     from ._gelu.grad import GeluGradOp, gelu_grad
     from ._greater import GreaterOp, greater
     from ._greater_equal import GreaterEqualOp, greater_equal
+    from ._group_norm import GroupNormOp, group_norm
+    from ._group_norm.grad import GroupNormGradOp, group_norm_grad
+    from ._hardsigmoid import HardsigmoidOp, hardsigmoid
+    from ._hardsigmoid.grad import HardsigmoidGradOp, hardsigmoid_grad
+    from ._hardswish import HardswishOp, hardswish
+    from ._hardswish.grad import HardswishGradOp, hardswish_grad
+    from ._huber_loss import HuberLossOp, huber_loss
+    from ._huber_loss.grad import HuberLossGradOp, huber_loss_grad
+    from ._hypot import HypotOp, hypot
+    from ._hypot.grad import HypotGradOp, hypot_grad
+    from ._imag import ImagOp, imag
+    from ._imag.grad import ImagGradOp, imag_grad
+    from ._isfinite import IsfiniteOp, isfinite
+    from ._isinf import IsinfOp, isinf
+    from ._isnan import IsnanOp, isnan
+    from ._kl_div import KlDivOp, kl_div
+    from ._kl_div.grad import KlDivGradOp, kl_div_grad
     from ._layer_norm import LayerNormOp, layer_norm
     from ._layer_norm.grad import LayerNormGradOp, layer_norm_grad
+    from ._leaky_relu import LeakyReluOp, leaky_relu
+    from ._leaky_relu.grad import LeakyReluGradOp, leaky_relu_grad
     from ._less import LessOp, less
     from ._less_equal import LessEqualOp, less_equal
+    from ._linear_recurrence import LinearRecurrenceOp, linear_recurrence
+    from ._linear_recurrence.grad import LinearRecurrenceGradOp, linear_recurrence_grad
+    from ._log import LogOp, log
+    from ._log.grad import LogGradOp, log_grad
+    from ._log1p import Log1pOp, log1p
+    from ._log1p.grad import Log1pGradOp, log1p_grad
+    from ._log2 import Log2Op, log2
+    from ._log2.grad import Log2GradOp, log2_grad
+    from ._log10 import Log10Op, log10
+    from ._log10.grad import Log10GradOp, log10_grad
+    from ._log_softmax import LogSoftmaxOp, log_softmax
+    from ._log_softmax.grad import LogSoftmaxGradOp, log_softmax_grad
+    from ._logaddexp import LogaddexpOp, logaddexp
+    from ._logaddexp.grad import LogaddexpGradOp, logaddexp_grad
+    from ._logical_and import LogicalAndOp, logical_and
+    from ._logical_not import LogicalNotOp, logical_not
+    from ._logical_or import LogicalOrOp, logical_or
+    from ._logical_xor import LogicalXorOp, logical_xor
     from ._logsigmoid import LogsigmoidOp, logsigmoid
     from ._logsigmoid.grad import LogsigmoidGradOp, logsigmoid_grad
+    from ._logsumexp import LogsumexpOp, logsumexp
+    from ._logsumexp.grad import LogsumexpGradOp, logsumexp_grad
     from ._matmul import MatmulOp, matmul
     from ._matmul.grad import MatmulGradOp, matmul_grad
     from ._matrix_transpose import MatrixTransposeOp, matrix_transpose
     from ._matrix_transpose.grad import MatrixTransposeGradOp, matrix_transpose_grad
     from ._max import MaxOp, max
     from ._max.grad import MaxGradOp, max_grad
+    from ._maximum import MaximumOp, maximum
+    from ._maximum.grad import MaximumGradOp, maximum_grad
     from ._mean import MeanOp, mean
     from ._mean.grad import MeanGradOp, mean_grad
+    from ._min import MinOp, min
+    from ._min.grad import MinGradOp, min_grad
+    from ._minimum import MinimumOp, minimum
+    from ._minimum.grad import MinimumGradOp, minimum_grad
+    from ._mish import MishOp, mish
+    from ._mish.grad import MishGradOp, mish_grad
+    from ._mse_loss import MseLossOp, mse_loss
+    from ._mse_loss.grad import MseLossGradOp, mse_loss_grad
     from ._multiply import MultiplyOp, multiply
     from ._multiply.grad import MultiplyGradOp, multiply_grad
     from ._negative import NegativeOp, negative
     from ._negative.grad import NegativeGradOp, negative_grad
     from ._not_equal import NotEqualOp, not_equal
+    from ._one_hot import OneHotOp, one_hot
+    from ._pad import PadOp, pad
+    from ._pad.grad import PadGradOp, pad_grad
     from ._polar import PolarOp, polar
     from ._polar.grad import PolarGradOp, polar_grad
     from ._pow import PowOp, pow
     from ._pow.grad import PowGradOp, pow_grad
+    from ._prod import ProdOp, prod
+    from ._prod.grad import ProdGradOp, prod_grad
+    from ._quantize_int8 import QuantizeInt8Op, quantize_int8
+    from ._quantize_int8.grad import QuantizeInt8GradOp, quantize_int8_grad
+    from ._real import RealOp, real
+    from ._real.grad import RealGradOp, real_grad
+    from ._reciprocal import ReciprocalOp, reciprocal
+    from ._reciprocal.grad import ReciprocalGradOp, reciprocal_grad
     from ._relu import ReluOp, relu
     from ._relu.grad import ReluGradOp, relu_grad
     from ._remainder import RemainderOp, remainder
     from ._remainder.grad import RemainderGradOp, remainder_grad
     from ._rms_norm import RmsNormOp, rms_norm
     from ._rms_norm.grad import RmsNormGradOp, rms_norm_grad
+    from ._roll import RollOp, roll
+    from ._roll.grad import RollGradOp, roll_grad
     from ._rope import RopeOp, rope
     from ._rope.grad import RopeGradOp, rope_grad
+    from ._round import RoundOp, round
+    from ._round.grad import RoundGradOp, round_grad
     from ._rsqrt import RsqrtOp, rsqrt
     from ._rsqrt.grad import RsqrtGradOp, rsqrt_grad
+    from ._scatter_add import ScatterAddOp, scatter_add
+    from ._scatter_add.grad import ScatterAddGradOp, scatter_add_grad
+    from ._selu import SeluOp, selu
+    from ._selu.grad import SeluGradOp, selu_grad
     from ._sigmoid import SigmoidOp, sigmoid
     from ._sigmoid.grad import SigmoidGradOp, sigmoid_grad
+    from ._sign import SignOp, sign
+    from ._sign.grad import SignGradOp, sign_grad
     from ._silu import SiluOp, silu
     from ._silu.grad import SiluGradOp, silu_grad
+    from ._sin import SinOp, sin
+    from ._sin.grad import SinGradOp, sin_grad
+    from ._sinh import SinhOp, sinh
+    from ._sinh.grad import SinhGradOp, sinh_grad
     from ._softmax import SoftmaxOp, softmax
     from ._softmax.grad import SoftmaxGradOp, softmax_grad
     from ._softplus import SoftplusOp, softplus
     from ._softplus.grad import SoftplusGradOp, softplus_grad
     from ._sqrt import SqrtOp, sqrt
     from ._sqrt.grad import SqrtGradOp, sqrt_grad
+    from ._square import SquareOp, square
+    from ._square.grad import SquareGradOp, square_grad
+    from ._std import StdOp, std
+    from ._std.grad import StdGradOp, std_grad
     from ._subtract import SubtractOp, subtract
     from ._subtract.grad import SubtractGradOp, subtract_grad
     from ._sum import SumOp, sum
     from ._sum.grad import SumGradOp, sum_grad
     from ._swiglu import SwigluOp, swiglu
     from ._swiglu.grad import SwigluGradOp, swiglu_grad
+    from ._take_along_axis import TakeAlongAxisOp, take_along_axis
+    from ._take_along_axis.grad import TakeAlongAxisGradOp, take_along_axis_grad
+    from ._tan import TanOp, tan
+    from ._tan.grad import TanGradOp, tan_grad
     from ._tanh import TanhOp, tanh
     from ._tanh.grad import TanhGradOp, tanh_grad
+    from ._tril import TrilOp, tril
+    from ._tril.grad import TrilGradOp, tril_grad
+    from ._triu import TriuOp, triu
+    from ._triu.grad import TriuGradOp, triu_grad
+    from ._trunc import TruncOp, trunc
+    from ._trunc.grad import TruncGradOp, trunc_grad
+    from ._var import VarOp, var
+    from ._var.grad import VarGradOp, var_grad
+    from ._vector_norm import VectorNormOp, vector_norm
+    from ._vector_norm.grad import VectorNormGradOp, vector_norm_grad
     from ._where import WhereOp, where
     from ._where.grad import WhereGradOp, where_grad
 
 __all__ = [
     "AbsGradOp",
     "AbsOp",
+    "AcosGradOp",
+    "AcosOp",
+    "AcoshGradOp",
+    "AcoshOp",
     "AdamwStepGradOp",
     "AdamwStepOp",
     "AddGradOp",
     "AddOp",
+    "AddRmsNormGradOp",
+    "AddRmsNormOp",
+    "AllOp",
+    "AnyOp",
+    "ArangeOp",
+    "ArgmaxOp",
+    "ArgminOp",
+    "AsinGradOp",
+    "AsinOp",
+    "AsinhGradOp",
+    "AsinhOp",
+    "Atan2GradOp",
+    "Atan2Op",
+    "AtanGradOp",
+    "AtanOp",
+    "AtanhGradOp",
+    "AtanhOp",
+    "BatchNormGradOp",
+    "BatchNormOp",
+    "BiasGeluGradOp",
+    "BiasGeluOp",
+    "BinaryCrossEntropyWithLogitsGradOp",
+    "BinaryCrossEntropyWithLogitsOp",
+    "BincountOp",
     "BitwiseAndOp",
     "BitwiseInvertOp",
     "BitwiseLeftShiftOp",
@@ -103,79 +301,243 @@ __all__ = [
     "BitwiseXorOp",
     "CastGradOp",
     "CastOp",
+    "CeilGradOp",
+    "CeilOp",
+    "ClipGradOp",
+    "ClipOp",
+    "ComplexGradOp",
+    "ComplexOp",
+    "ConcatGradOp",
+    "ConcatOp",
+    "ConjGradOp",
+    "ConjOp",
+    "CosGradOp",
+    "CosOp",
+    "CoshGradOp",
+    "CoshOp",
     "CrossEntropyGradOp",
     "CrossEntropyOp",
+    "CumprodGradOp",
+    "CumprodOp",
+    "CumsumGradOp",
+    "CumsumOp",
+    "CumulativeProdGradOp",
+    "CumulativeProdOp",
+    "CumulativeSumGradOp",
+    "CumulativeSumOp",
+    "DequantizeInt8GradOp",
+    "DequantizeInt8Op",
     "DivideGradOp",
     "DivideOp",
+    "DropoutGradOp",
+    "DropoutOp",
+    "EluGradOp",
+    "EluOp",
+    "EmbeddingGradOp",
+    "EmbeddingOp",
     "EqualOp",
+    "ErfGradOp",
+    "ErfOp",
+    "ErfcGradOp",
+    "ErfcOp",
+    "Exp2GradOp",
+    "Exp2Op",
     "ExpGradOp",
     "ExpOp",
+    "Expm1GradOp",
+    "Expm1Op",
+    "FlipGradOp",
+    "FlipOp",
     "FloorDivideGradOp",
     "FloorDivideOp",
+    "FloorGradOp",
+    "FloorOp",
     "FullOp",
+    "GegluGradOp",
+    "GegluOp",
     "GeluGradOp",
     "GeluOp",
     "GreaterEqualOp",
     "GreaterOp",
+    "GroupNormGradOp",
+    "GroupNormOp",
+    "HardsigmoidGradOp",
+    "HardsigmoidOp",
+    "HardswishGradOp",
+    "HardswishOp",
+    "HuberLossGradOp",
+    "HuberLossOp",
+    "HypotGradOp",
+    "HypotOp",
+    "ImagGradOp",
+    "ImagOp",
+    "IsfiniteOp",
+    "IsinfOp",
+    "IsnanOp",
+    "KlDivGradOp",
+    "KlDivOp",
     "LayerNormGradOp",
     "LayerNormOp",
+    "LeakyReluGradOp",
+    "LeakyReluOp",
     "LessEqualOp",
     "LessOp",
+    "LinearRecurrenceGradOp",
+    "LinearRecurrenceOp",
+    "Log1pGradOp",
+    "Log1pOp",
+    "Log2GradOp",
+    "Log2Op",
+    "Log10GradOp",
+    "Log10Op",
+    "LogGradOp",
+    "LogOp",
+    "LogSoftmaxGradOp",
+    "LogSoftmaxOp",
+    "LogaddexpGradOp",
+    "LogaddexpOp",
+    "LogicalAndOp",
+    "LogicalNotOp",
+    "LogicalOrOp",
+    "LogicalXorOp",
     "LogsigmoidGradOp",
     "LogsigmoidOp",
+    "LogsumexpGradOp",
+    "LogsumexpOp",
     "MatmulGradOp",
     "MatmulOp",
     "MatrixTransposeGradOp",
     "MatrixTransposeOp",
     "MaxGradOp",
     "MaxOp",
+    "MaximumGradOp",
+    "MaximumOp",
     "MeanGradOp",
     "MeanOp",
+    "MinGradOp",
+    "MinOp",
+    "MinimumGradOp",
+    "MinimumOp",
+    "MishGradOp",
+    "MishOp",
+    "MseLossGradOp",
+    "MseLossOp",
     "MultiplyGradOp",
     "MultiplyOp",
     "NegativeGradOp",
     "NegativeOp",
     "NotEqualOp",
+    "OneHotOp",
+    "PadGradOp",
+    "PadOp",
     "PolarGradOp",
     "PolarOp",
     "PowGradOp",
     "PowOp",
+    "ProdGradOp",
+    "ProdOp",
+    "QuantizeInt8GradOp",
+    "QuantizeInt8Op",
+    "RealGradOp",
+    "RealOp",
+    "ReciprocalGradOp",
+    "ReciprocalOp",
     "ReluGradOp",
     "ReluOp",
     "RemainderGradOp",
     "RemainderOp",
     "RmsNormGradOp",
     "RmsNormOp",
+    "RollGradOp",
+    "RollOp",
     "RopeGradOp",
     "RopeOp",
+    "RoundGradOp",
+    "RoundOp",
     "RsqrtGradOp",
     "RsqrtOp",
+    "ScatterAddGradOp",
+    "ScatterAddOp",
+    "SeluGradOp",
+    "SeluOp",
     "SigmoidGradOp",
     "SigmoidOp",
+    "SignGradOp",
+    "SignOp",
     "SiluGradOp",
     "SiluOp",
+    "SinGradOp",
+    "SinOp",
+    "SinhGradOp",
+    "SinhOp",
     "SoftmaxGradOp",
     "SoftmaxOp",
     "SoftplusGradOp",
     "SoftplusOp",
     "SqrtGradOp",
     "SqrtOp",
+    "SquareGradOp",
+    "SquareOp",
+    "StdGradOp",
+    "StdOp",
     "SubtractGradOp",
     "SubtractOp",
     "SumGradOp",
     "SumOp",
     "SwigluGradOp",
     "SwigluOp",
+    "TakeAlongAxisGradOp",
+    "TakeAlongAxisOp",
+    "TanGradOp",
+    "TanOp",
     "TanhGradOp",
     "TanhOp",
+    "TrilGradOp",
+    "TrilOp",
+    "TriuGradOp",
+    "TriuOp",
+    "TruncGradOp",
+    "TruncOp",
+    "VarGradOp",
+    "VarOp",
+    "VectorNormGradOp",
+    "VectorNormOp",
     "WhereGradOp",
     "WhereOp",
     "abs",
     "abs_grad",
+    "acos",
+    "acos_grad",
+    "acosh",
+    "acosh_grad",
     "adamw_step",
     "adamw_step_grad",
     "add",
     "add_grad",
+    "add_rms_norm",
+    "add_rms_norm_grad",
+    "all",
+    "any",
+    "arange",
+    "argmax",
+    "argmin",
+    "asin",
+    "asin_grad",
+    "asinh",
+    "asinh_grad",
+    "atan",
+    "atan2",
+    "atan2_grad",
+    "atan_grad",
+    "atanh",
+    "atanh_grad",
+    "batch_norm",
+    "batch_norm_grad",
+    "bias_gelu",
+    "bias_gelu_grad",
+    "binary_cross_entropy_with_logits",
+    "binary_cross_entropy_with_logits_grad",
+    "bincount",
     "bitwise_and",
     "bitwise_invert",
     "bitwise_left_shift",
@@ -184,71 +546,207 @@ __all__ = [
     "bitwise_xor",
     "cast",
     "cast_grad",
+    "ceil",
+    "ceil_grad",
+    "clip",
+    "clip_grad",
+    "complex",
+    "complex_grad",
+    "concat",
+    "concat_grad",
+    "conj",
+    "conj_grad",
+    "cos",
+    "cos_grad",
+    "cosh",
+    "cosh_grad",
     "cross_entropy",
     "cross_entropy_grad",
+    "cumprod",
+    "cumprod_grad",
+    "cumsum",
+    "cumsum_grad",
+    "cumulative_prod",
+    "cumulative_prod_grad",
+    "cumulative_sum",
+    "cumulative_sum_grad",
+    "dequantize_int8",
+    "dequantize_int8_grad",
     "divide",
     "divide_grad",
+    "dropout",
+    "dropout_grad",
+    "elu",
+    "elu_grad",
+    "embedding",
+    "embedding_grad",
     "equal",
+    "erf",
+    "erf_grad",
+    "erfc",
+    "erfc_grad",
     "exp",
+    "exp2",
+    "exp2_grad",
     "exp_grad",
+    "expm1",
+    "expm1_grad",
+    "flip",
+    "flip_grad",
+    "floor",
     "floor_divide",
     "floor_divide_grad",
+    "floor_grad",
     "full",
+    "geglu",
+    "geglu_grad",
     "gelu",
     "gelu_grad",
     "greater",
     "greater_equal",
+    "group_norm",
+    "group_norm_grad",
+    "hardsigmoid",
+    "hardsigmoid_grad",
+    "hardswish",
+    "hardswish_grad",
+    "huber_loss",
+    "huber_loss_grad",
+    "hypot",
+    "hypot_grad",
+    "imag",
+    "imag_grad",
+    "isfinite",
+    "isinf",
+    "isnan",
+    "kl_div",
+    "kl_div_grad",
     "layer_norm",
     "layer_norm_grad",
+    "leaky_relu",
+    "leaky_relu_grad",
     "less",
     "less_equal",
+    "linear_recurrence",
+    "linear_recurrence_grad",
+    "log",
+    "log1p",
+    "log1p_grad",
+    "log2",
+    "log2_grad",
+    "log10",
+    "log10_grad",
+    "log_grad",
+    "log_softmax",
+    "log_softmax_grad",
+    "logaddexp",
+    "logaddexp_grad",
+    "logical_and",
+    "logical_not",
+    "logical_or",
+    "logical_xor",
     "logsigmoid",
     "logsigmoid_grad",
+    "logsumexp",
+    "logsumexp_grad",
     "matmul",
     "matmul_grad",
     "matrix_transpose",
     "matrix_transpose_grad",
     "max",
     "max_grad",
+    "maximum",
+    "maximum_grad",
     "mean",
     "mean_grad",
+    "min",
+    "min_grad",
+    "minimum",
+    "minimum_grad",
+    "mish",
+    "mish_grad",
+    "mse_loss",
+    "mse_loss_grad",
     "multiply",
     "multiply_grad",
     "negative",
     "negative_grad",
     "not_equal",
+    "one_hot",
+    "pad",
+    "pad_grad",
     "polar",
     "polar_grad",
     "pow",
     "pow_grad",
+    "prod",
+    "prod_grad",
+    "quantize_int8",
+    "quantize_int8_grad",
+    "real",
+    "real_grad",
+    "reciprocal",
+    "reciprocal_grad",
     "relu",
     "relu_grad",
     "remainder",
     "remainder_grad",
     "rms_norm",
     "rms_norm_grad",
+    "roll",
+    "roll_grad",
     "rope",
     "rope_grad",
+    "round",
+    "round_grad",
     "rsqrt",
     "rsqrt_grad",
+    "scatter_add",
+    "scatter_add_grad",
+    "selu",
+    "selu_grad",
     "sigmoid",
     "sigmoid_grad",
+    "sign",
+    "sign_grad",
     "silu",
     "silu_grad",
+    "sin",
+    "sin_grad",
+    "sinh",
+    "sinh_grad",
     "softmax",
     "softmax_grad",
     "softplus",
     "softplus_grad",
     "sqrt",
     "sqrt_grad",
+    "square",
+    "square_grad",
+    "std",
+    "std_grad",
     "subtract",
     "subtract_grad",
     "sum",
     "sum_grad",
     "swiglu",
     "swiglu_grad",
+    "take_along_axis",
+    "take_along_axis_grad",
+    "tan",
+    "tan_grad",
     "tanh",
     "tanh_grad",
+    "tril",
+    "tril_grad",
+    "triu",
+    "triu_grad",
+    "trunc",
+    "trunc_grad",
+    "var",
+    "var_grad",
+    "vector_norm",
+    "vector_norm_grad",
     "where",
     "where_grad",
 ]
@@ -259,10 +757,44 @@ __getattr__ = __runtime.loader(
     {
         "AbsOp": "_abs",
         "abs": "_abs",
+        "AcosOp": "_acos",
+        "acos": "_acos",
+        "AcoshOp": "_acosh",
+        "acosh": "_acosh",
         "AdamwStepOp": "_adamw_step",
         "adamw_step": "_adamw_step",
         "AddOp": "_add",
         "add": "_add",
+        "AddRmsNormOp": "_add_rms_norm",
+        "add_rms_norm": "_add_rms_norm",
+        "AllOp": "_all",
+        "all": "_all",
+        "AnyOp": "_any",
+        "any": "_any",
+        "ArangeOp": "_arange",
+        "arange": "_arange",
+        "ArgmaxOp": "_argmax",
+        "argmax": "_argmax",
+        "ArgminOp": "_argmin",
+        "argmin": "_argmin",
+        "AsinOp": "_asin",
+        "asin": "_asin",
+        "AsinhOp": "_asinh",
+        "asinh": "_asinh",
+        "AtanOp": "_atan",
+        "atan": "_atan",
+        "Atan2Op": "_atan2",
+        "atan2": "_atan2",
+        "AtanhOp": "_atanh",
+        "atanh": "_atanh",
+        "BatchNormOp": "_batch_norm",
+        "batch_norm": "_batch_norm",
+        "BiasGeluOp": "_bias_gelu",
+        "bias_gelu": "_bias_gelu",
+        "BinaryCrossEntropyWithLogitsOp": "_binary_cross_entropy_with_logits",
+        "binary_cross_entropy_with_logits": "_binary_cross_entropy_with_logits",
+        "BincountOp": "_bincount",
+        "bincount": "_bincount",
         "BitwiseAndOp": "_bitwise_and",
         "bitwise_and": "_bitwise_and",
         "BitwiseInvertOp": "_bitwise_invert",
@@ -277,146 +809,440 @@ __getattr__ = __runtime.loader(
         "bitwise_xor": "_bitwise_xor",
         "CastOp": "_cast",
         "cast": "_cast",
+        "CeilOp": "_ceil",
+        "ceil": "_ceil",
+        "ClipOp": "_clip",
+        "clip": "_clip",
+        "ComplexOp": "_complex",
+        "complex": "_complex",
+        "ConcatOp": "_concat",
+        "concat": "_concat",
+        "ConjOp": "_conj",
+        "conj": "_conj",
+        "CosOp": "_cos",
+        "cos": "_cos",
+        "CoshOp": "_cosh",
+        "cosh": "_cosh",
         "CrossEntropyOp": "_cross_entropy",
         "cross_entropy": "_cross_entropy",
+        "CumprodOp": "_cumprod",
+        "cumprod": "_cumprod",
+        "CumsumOp": "_cumsum",
+        "cumsum": "_cumsum",
+        "CumulativeProdOp": "_cumulative_prod",
+        "cumulative_prod": "_cumulative_prod",
+        "CumulativeSumOp": "_cumulative_sum",
+        "cumulative_sum": "_cumulative_sum",
+        "DequantizeInt8Op": "_dequantize_int8",
+        "dequantize_int8": "_dequantize_int8",
         "DivideOp": "_divide",
         "divide": "_divide",
+        "DropoutOp": "_dropout",
+        "dropout": "_dropout",
+        "EluOp": "_elu",
+        "elu": "_elu",
+        "EmbeddingOp": "_embedding",
+        "embedding": "_embedding",
         "EqualOp": "_equal",
         "equal": "_equal",
+        "ErfOp": "_erf",
+        "erf": "_erf",
+        "ErfcOp": "_erfc",
+        "erfc": "_erfc",
         "ExpOp": "_exp",
         "exp": "_exp",
+        "Exp2Op": "_exp2",
+        "exp2": "_exp2",
+        "Expm1Op": "_expm1",
+        "expm1": "_expm1",
+        "FlipOp": "_flip",
+        "flip": "_flip",
+        "FloorOp": "_floor",
+        "floor": "_floor",
         "FloorDivideOp": "_floor_divide",
         "floor_divide": "_floor_divide",
         "FullOp": "_full",
         "full": "_full",
+        "GegluOp": "_geglu",
+        "geglu": "_geglu",
         "GeluOp": "_gelu",
         "gelu": "_gelu",
         "GreaterOp": "_greater",
         "greater": "_greater",
         "GreaterEqualOp": "_greater_equal",
         "greater_equal": "_greater_equal",
+        "GroupNormOp": "_group_norm",
+        "group_norm": "_group_norm",
+        "HardsigmoidOp": "_hardsigmoid",
+        "hardsigmoid": "_hardsigmoid",
+        "HardswishOp": "_hardswish",
+        "hardswish": "_hardswish",
+        "HuberLossOp": "_huber_loss",
+        "huber_loss": "_huber_loss",
+        "HypotOp": "_hypot",
+        "hypot": "_hypot",
+        "ImagOp": "_imag",
+        "imag": "_imag",
+        "IsfiniteOp": "_isfinite",
+        "isfinite": "_isfinite",
+        "IsinfOp": "_isinf",
+        "isinf": "_isinf",
+        "IsnanOp": "_isnan",
+        "isnan": "_isnan",
+        "KlDivOp": "_kl_div",
+        "kl_div": "_kl_div",
         "LayerNormOp": "_layer_norm",
         "layer_norm": "_layer_norm",
+        "LeakyReluOp": "_leaky_relu",
+        "leaky_relu": "_leaky_relu",
         "LessOp": "_less",
         "less": "_less",
         "LessEqualOp": "_less_equal",
         "less_equal": "_less_equal",
+        "LinearRecurrenceOp": "_linear_recurrence",
+        "linear_recurrence": "_linear_recurrence",
+        "LogOp": "_log",
+        "log": "_log",
+        "Log10Op": "_log10",
+        "log10": "_log10",
+        "Log1pOp": "_log1p",
+        "log1p": "_log1p",
+        "Log2Op": "_log2",
+        "log2": "_log2",
+        "LogSoftmaxOp": "_log_softmax",
+        "log_softmax": "_log_softmax",
+        "LogaddexpOp": "_logaddexp",
+        "logaddexp": "_logaddexp",
+        "LogicalAndOp": "_logical_and",
+        "logical_and": "_logical_and",
+        "LogicalNotOp": "_logical_not",
+        "logical_not": "_logical_not",
+        "LogicalOrOp": "_logical_or",
+        "logical_or": "_logical_or",
+        "LogicalXorOp": "_logical_xor",
+        "logical_xor": "_logical_xor",
         "LogsigmoidOp": "_logsigmoid",
         "logsigmoid": "_logsigmoid",
+        "LogsumexpOp": "_logsumexp",
+        "logsumexp": "_logsumexp",
         "MatmulOp": "_matmul",
         "matmul": "_matmul",
         "MatrixTransposeOp": "_matrix_transpose",
         "matrix_transpose": "_matrix_transpose",
         "MaxOp": "_max",
         "max": "_max",
+        "MaximumOp": "_maximum",
+        "maximum": "_maximum",
         "MeanOp": "_mean",
         "mean": "_mean",
+        "MinOp": "_min",
+        "min": "_min",
+        "MinimumOp": "_minimum",
+        "minimum": "_minimum",
+        "MishOp": "_mish",
+        "mish": "_mish",
+        "MseLossOp": "_mse_loss",
+        "mse_loss": "_mse_loss",
         "MultiplyOp": "_multiply",
         "multiply": "_multiply",
         "NegativeOp": "_negative",
         "negative": "_negative",
         "NotEqualOp": "_not_equal",
         "not_equal": "_not_equal",
+        "OneHotOp": "_one_hot",
+        "one_hot": "_one_hot",
+        "PadOp": "_pad",
+        "pad": "_pad",
         "PolarOp": "_polar",
         "polar": "_polar",
         "PowOp": "_pow",
         "pow": "_pow",
+        "ProdOp": "_prod",
+        "prod": "_prod",
+        "QuantizeInt8Op": "_quantize_int8",
+        "quantize_int8": "_quantize_int8",
+        "RealOp": "_real",
+        "real": "_real",
+        "ReciprocalOp": "_reciprocal",
+        "reciprocal": "_reciprocal",
         "ReluOp": "_relu",
         "relu": "_relu",
         "RemainderOp": "_remainder",
         "remainder": "_remainder",
         "RmsNormOp": "_rms_norm",
         "rms_norm": "_rms_norm",
+        "RollOp": "_roll",
+        "roll": "_roll",
         "RopeOp": "_rope",
         "rope": "_rope",
+        "RoundOp": "_round",
+        "round": "_round",
         "RsqrtOp": "_rsqrt",
         "rsqrt": "_rsqrt",
+        "ScatterAddOp": "_scatter_add",
+        "scatter_add": "_scatter_add",
+        "SeluOp": "_selu",
+        "selu": "_selu",
         "SigmoidOp": "_sigmoid",
         "sigmoid": "_sigmoid",
+        "SignOp": "_sign",
+        "sign": "_sign",
         "SiluOp": "_silu",
         "silu": "_silu",
+        "SinOp": "_sin",
+        "sin": "_sin",
+        "SinhOp": "_sinh",
+        "sinh": "_sinh",
         "SoftmaxOp": "_softmax",
         "softmax": "_softmax",
         "SoftplusOp": "_softplus",
         "softplus": "_softplus",
         "SqrtOp": "_sqrt",
         "sqrt": "_sqrt",
+        "SquareOp": "_square",
+        "square": "_square",
+        "StdOp": "_std",
+        "std": "_std",
         "SubtractOp": "_subtract",
         "subtract": "_subtract",
         "SumOp": "_sum",
         "sum": "_sum",
         "SwigluOp": "_swiglu",
         "swiglu": "_swiglu",
+        "TakeAlongAxisOp": "_take_along_axis",
+        "take_along_axis": "_take_along_axis",
+        "TanOp": "_tan",
+        "tan": "_tan",
         "TanhOp": "_tanh",
         "tanh": "_tanh",
+        "TrilOp": "_tril",
+        "tril": "_tril",
+        "TriuOp": "_triu",
+        "triu": "_triu",
+        "TruncOp": "_trunc",
+        "trunc": "_trunc",
+        "VarOp": "_var",
+        "var": "_var",
+        "VectorNormOp": "_vector_norm",
+        "vector_norm": "_vector_norm",
         "WhereOp": "_where",
         "where": "_where",
         "AbsGradOp": "_abs.grad",
         "abs_grad": "_abs.grad",
+        "AcosGradOp": "_acos.grad",
+        "acos_grad": "_acos.grad",
+        "AcoshGradOp": "_acosh.grad",
+        "acosh_grad": "_acosh.grad",
         "AdamwStepGradOp": "_adamw_step.grad",
         "adamw_step_grad": "_adamw_step.grad",
         "AddGradOp": "_add.grad",
         "add_grad": "_add.grad",
+        "AddRmsNormGradOp": "_add_rms_norm.grad",
+        "add_rms_norm_grad": "_add_rms_norm.grad",
+        "AsinGradOp": "_asin.grad",
+        "asin_grad": "_asin.grad",
+        "AsinhGradOp": "_asinh.grad",
+        "asinh_grad": "_asinh.grad",
+        "AtanGradOp": "_atan.grad",
+        "atan_grad": "_atan.grad",
+        "Atan2GradOp": "_atan2.grad",
+        "atan2_grad": "_atan2.grad",
+        "AtanhGradOp": "_atanh.grad",
+        "atanh_grad": "_atanh.grad",
+        "BatchNormGradOp": "_batch_norm.grad",
+        "batch_norm_grad": "_batch_norm.grad",
+        "BiasGeluGradOp": "_bias_gelu.grad",
+        "bias_gelu_grad": "_bias_gelu.grad",
+        "BinaryCrossEntropyWithLogitsGradOp": "_binary_cross_entropy_with_logits.grad",
+        "binary_cross_entropy_with_logits_grad": "_binary_cross_entropy_with_logits.grad",
         "CastGradOp": "_cast.grad",
         "cast_grad": "_cast.grad",
+        "CeilGradOp": "_ceil.grad",
+        "ceil_grad": "_ceil.grad",
+        "ClipGradOp": "_clip.grad",
+        "clip_grad": "_clip.grad",
+        "ComplexGradOp": "_complex.grad",
+        "complex_grad": "_complex.grad",
+        "ConcatGradOp": "_concat.grad",
+        "concat_grad": "_concat.grad",
+        "ConjGradOp": "_conj.grad",
+        "conj_grad": "_conj.grad",
+        "CosGradOp": "_cos.grad",
+        "cos_grad": "_cos.grad",
+        "CoshGradOp": "_cosh.grad",
+        "cosh_grad": "_cosh.grad",
         "CrossEntropyGradOp": "_cross_entropy.grad",
         "cross_entropy_grad": "_cross_entropy.grad",
+        "CumprodGradOp": "_cumprod.grad",
+        "cumprod_grad": "_cumprod.grad",
+        "CumsumGradOp": "_cumsum.grad",
+        "cumsum_grad": "_cumsum.grad",
+        "CumulativeProdGradOp": "_cumulative_prod.grad",
+        "cumulative_prod_grad": "_cumulative_prod.grad",
+        "CumulativeSumGradOp": "_cumulative_sum.grad",
+        "cumulative_sum_grad": "_cumulative_sum.grad",
+        "DequantizeInt8GradOp": "_dequantize_int8.grad",
+        "dequantize_int8_grad": "_dequantize_int8.grad",
         "DivideGradOp": "_divide.grad",
         "divide_grad": "_divide.grad",
+        "DropoutGradOp": "_dropout.grad",
+        "dropout_grad": "_dropout.grad",
+        "EluGradOp": "_elu.grad",
+        "elu_grad": "_elu.grad",
+        "EmbeddingGradOp": "_embedding.grad",
+        "embedding_grad": "_embedding.grad",
+        "ErfGradOp": "_erf.grad",
+        "erf_grad": "_erf.grad",
+        "ErfcGradOp": "_erfc.grad",
+        "erfc_grad": "_erfc.grad",
         "ExpGradOp": "_exp.grad",
         "exp_grad": "_exp.grad",
+        "Exp2GradOp": "_exp2.grad",
+        "exp2_grad": "_exp2.grad",
+        "Expm1GradOp": "_expm1.grad",
+        "expm1_grad": "_expm1.grad",
+        "FlipGradOp": "_flip.grad",
+        "flip_grad": "_flip.grad",
+        "FloorGradOp": "_floor.grad",
+        "floor_grad": "_floor.grad",
         "FloorDivideGradOp": "_floor_divide.grad",
         "floor_divide_grad": "_floor_divide.grad",
+        "GegluGradOp": "_geglu.grad",
+        "geglu_grad": "_geglu.grad",
         "GeluGradOp": "_gelu.grad",
         "gelu_grad": "_gelu.grad",
+        "GroupNormGradOp": "_group_norm.grad",
+        "group_norm_grad": "_group_norm.grad",
+        "HardsigmoidGradOp": "_hardsigmoid.grad",
+        "hardsigmoid_grad": "_hardsigmoid.grad",
+        "HardswishGradOp": "_hardswish.grad",
+        "hardswish_grad": "_hardswish.grad",
+        "HuberLossGradOp": "_huber_loss.grad",
+        "huber_loss_grad": "_huber_loss.grad",
+        "HypotGradOp": "_hypot.grad",
+        "hypot_grad": "_hypot.grad",
+        "ImagGradOp": "_imag.grad",
+        "imag_grad": "_imag.grad",
+        "KlDivGradOp": "_kl_div.grad",
+        "kl_div_grad": "_kl_div.grad",
         "LayerNormGradOp": "_layer_norm.grad",
         "layer_norm_grad": "_layer_norm.grad",
+        "LeakyReluGradOp": "_leaky_relu.grad",
+        "leaky_relu_grad": "_leaky_relu.grad",
+        "LinearRecurrenceGradOp": "_linear_recurrence.grad",
+        "linear_recurrence_grad": "_linear_recurrence.grad",
+        "LogGradOp": "_log.grad",
+        "log_grad": "_log.grad",
+        "Log10GradOp": "_log10.grad",
+        "log10_grad": "_log10.grad",
+        "Log1pGradOp": "_log1p.grad",
+        "log1p_grad": "_log1p.grad",
+        "Log2GradOp": "_log2.grad",
+        "log2_grad": "_log2.grad",
+        "LogSoftmaxGradOp": "_log_softmax.grad",
+        "log_softmax_grad": "_log_softmax.grad",
+        "LogaddexpGradOp": "_logaddexp.grad",
+        "logaddexp_grad": "_logaddexp.grad",
         "LogsigmoidGradOp": "_logsigmoid.grad",
         "logsigmoid_grad": "_logsigmoid.grad",
+        "LogsumexpGradOp": "_logsumexp.grad",
+        "logsumexp_grad": "_logsumexp.grad",
         "MatmulGradOp": "_matmul.grad",
         "matmul_grad": "_matmul.grad",
         "MatrixTransposeGradOp": "_matrix_transpose.grad",
         "matrix_transpose_grad": "_matrix_transpose.grad",
         "MaxGradOp": "_max.grad",
         "max_grad": "_max.grad",
+        "MaximumGradOp": "_maximum.grad",
+        "maximum_grad": "_maximum.grad",
         "MeanGradOp": "_mean.grad",
         "mean_grad": "_mean.grad",
+        "MinGradOp": "_min.grad",
+        "min_grad": "_min.grad",
+        "MinimumGradOp": "_minimum.grad",
+        "minimum_grad": "_minimum.grad",
+        "MishGradOp": "_mish.grad",
+        "mish_grad": "_mish.grad",
+        "MseLossGradOp": "_mse_loss.grad",
+        "mse_loss_grad": "_mse_loss.grad",
         "MultiplyGradOp": "_multiply.grad",
         "multiply_grad": "_multiply.grad",
         "NegativeGradOp": "_negative.grad",
         "negative_grad": "_negative.grad",
+        "PadGradOp": "_pad.grad",
+        "pad_grad": "_pad.grad",
         "PolarGradOp": "_polar.grad",
         "polar_grad": "_polar.grad",
         "PowGradOp": "_pow.grad",
         "pow_grad": "_pow.grad",
+        "ProdGradOp": "_prod.grad",
+        "prod_grad": "_prod.grad",
+        "QuantizeInt8GradOp": "_quantize_int8.grad",
+        "quantize_int8_grad": "_quantize_int8.grad",
+        "RealGradOp": "_real.grad",
+        "real_grad": "_real.grad",
+        "ReciprocalGradOp": "_reciprocal.grad",
+        "reciprocal_grad": "_reciprocal.grad",
         "ReluGradOp": "_relu.grad",
         "relu_grad": "_relu.grad",
         "RemainderGradOp": "_remainder.grad",
         "remainder_grad": "_remainder.grad",
         "RmsNormGradOp": "_rms_norm.grad",
         "rms_norm_grad": "_rms_norm.grad",
+        "RollGradOp": "_roll.grad",
+        "roll_grad": "_roll.grad",
         "RopeGradOp": "_rope.grad",
         "rope_grad": "_rope.grad",
+        "RoundGradOp": "_round.grad",
+        "round_grad": "_round.grad",
         "RsqrtGradOp": "_rsqrt.grad",
         "rsqrt_grad": "_rsqrt.grad",
+        "ScatterAddGradOp": "_scatter_add.grad",
+        "scatter_add_grad": "_scatter_add.grad",
+        "SeluGradOp": "_selu.grad",
+        "selu_grad": "_selu.grad",
         "SigmoidGradOp": "_sigmoid.grad",
         "sigmoid_grad": "_sigmoid.grad",
+        "SignGradOp": "_sign.grad",
+        "sign_grad": "_sign.grad",
         "SiluGradOp": "_silu.grad",
         "silu_grad": "_silu.grad",
+        "SinGradOp": "_sin.grad",
+        "sin_grad": "_sin.grad",
+        "SinhGradOp": "_sinh.grad",
+        "sinh_grad": "_sinh.grad",
         "SoftmaxGradOp": "_softmax.grad",
         "softmax_grad": "_softmax.grad",
         "SoftplusGradOp": "_softplus.grad",
         "softplus_grad": "_softplus.grad",
         "SqrtGradOp": "_sqrt.grad",
         "sqrt_grad": "_sqrt.grad",
+        "SquareGradOp": "_square.grad",
+        "square_grad": "_square.grad",
+        "StdGradOp": "_std.grad",
+        "std_grad": "_std.grad",
         "SubtractGradOp": "_subtract.grad",
         "subtract_grad": "_subtract.grad",
         "SumGradOp": "_sum.grad",
         "sum_grad": "_sum.grad",
         "SwigluGradOp": "_swiglu.grad",
         "swiglu_grad": "_swiglu.grad",
+        "TakeAlongAxisGradOp": "_take_along_axis.grad",
+        "take_along_axis_grad": "_take_along_axis.grad",
+        "TanGradOp": "_tan.grad",
+        "tan_grad": "_tan.grad",
         "TanhGradOp": "_tanh.grad",
         "tanh_grad": "_tanh.grad",
+        "TrilGradOp": "_tril.grad",
+        "tril_grad": "_tril.grad",
+        "TriuGradOp": "_triu.grad",
+        "triu_grad": "_triu.grad",
+        "TruncGradOp": "_trunc.grad",
+        "trunc_grad": "_trunc.grad",
+        "VarGradOp": "_var.grad",
+        "var_grad": "_var.grad",
+        "VectorNormGradOp": "_vector_norm.grad",
+        "vector_norm_grad": "_vector_norm.grad",
         "WhereGradOp": "_where.grad",
         "where_grad": "_where.grad",
     },

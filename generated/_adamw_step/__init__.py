@@ -48,7 +48,7 @@ if TYPE_CHECKING:
 
 
 class AdamwStepOp(Op):
-    """What can be done with a call to `adamw_step` without running it."""
+    """A call to `adamw_step`, short of running it."""
 
     operator = OPERATOR
 

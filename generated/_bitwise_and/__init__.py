@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 
 class BitwiseAndOp(Op):
-    """What can be done with a call to `bitwise_and` without running it."""
+    """A call to `bitwise_and`, short of running it."""
 
     operator = OPERATOR
 

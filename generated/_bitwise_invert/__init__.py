@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 
 class BitwiseInvertOp(Op):
-    """What can be done with a call to `bitwise_invert` without running it."""
+    """A call to `bitwise_invert`, short of running it."""
 
     operator = OPERATOR
 

@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 
 
 class BitwiseLeftShiftOp(Op):
-    """What can be done with a call to `bitwise_left_shift` without running it."""
+    """A call to `bitwise_left_shift`, short of running it."""
 
     operator = OPERATOR
 

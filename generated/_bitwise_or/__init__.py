@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 
 class BitwiseOrOp(Op):
-    """What can be done with a call to `bitwise_or` without running it."""
+    """A call to `bitwise_or`, short of running it."""
 
     operator = OPERATOR
 

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 
 class BitwiseXorOp(Op):
-    """What can be done with a call to `bitwise_xor` without running it."""
+    """A call to `bitwise_xor`, short of running it."""
 
     operator = OPERATOR
 

@@ -55,7 +55,7 @@ if TYPE_CHECKING:
 
 
 class CrossEntropyOp(Op):
-    """What can be done with a call to `cross_entropy` without running it."""
+    """A call to `cross_entropy`, short of running it."""
 
     operator = OPERATOR
 

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 
 class EqualOp(Op):
-    """What can be done with a call to `equal` without running it."""
+    """A call to `equal`, short of running it."""
 
     operator = OPERATOR
 

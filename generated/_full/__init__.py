@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
 
 class FullOp(Op):
-    """What can be done with a call to `full` without running it."""
+    """A call to `full`, short of running it."""
 
     operator = OPERATOR
 

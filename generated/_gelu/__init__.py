@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 
 
 class GeluOp(Op):
-    """What can be done with a call to `gelu` without running it."""
+    """A call to `gelu`, short of running it."""
 
     operator = OPERATOR
 

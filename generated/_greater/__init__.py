@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 
 class GreaterOp(Op):
-    """What can be done with a call to `greater` without running it."""
+    """A call to `greater`, short of running it."""
 
     operator = OPERATOR
 

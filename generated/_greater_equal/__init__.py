@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 
 class GreaterEqualOp(Op):
-    """What can be done with a call to `greater_equal` without running it."""
+    """A call to `greater_equal`, short of running it."""
 
     operator = OPERATOR
 

@@ -37,7 +37,7 @@ if TYPE_CHECKING:
 
 
 class LayerNormOp(Op):
-    """What can be done with a call to `layer_norm` without running it."""
+    """A call to `layer_norm`, short of running it."""
 
     operator = OPERATOR
 

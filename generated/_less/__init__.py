@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 
 class LessOp(Op):
-    """What can be done with a call to `less` without running it."""
+    """A call to `less`, short of running it."""
 
     operator = OPERATOR
 

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 
 class LessEqualOp(Op):
-    """What can be done with a call to `less_equal` without running it."""
+    """A call to `less_equal`, short of running it."""
 
     operator = OPERATOR
 

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 
 class LogsigmoidOp(Op):
-    """What can be done with a call to `logsigmoid` without running it."""
+    """A call to `logsigmoid`, short of running it."""
 
     operator = OPERATOR
 

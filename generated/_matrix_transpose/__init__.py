@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 
 class MatrixTransposeOp(Op):
-    """What can be done with a call to `matrix_transpose` without running it."""
+    """A call to `matrix_transpose`, short of running it."""
 
     operator = OPERATOR
 

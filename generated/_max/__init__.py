@@ -4,9 +4,9 @@
 # From "reductions.opspec":
 #
 #   op max<T: bool | int | float>(x: T[..., N], axis: axes = all) -> (y: T[...]) {
-#       """The greatest element over `axis`, or NaN if any is NaN.
+#       """The greatest element over `axis`, or NaN if any is NaN. Ties share the gradient.
 #
-#       Where there are no elements it is the dtype's least value, such as -inf.
+#       Unlike NumPy's, it takes an empty axis, and gives the dtype's least value, such as -inf.
 #       """
 #       y = max(x, N)
 #       reference "np.max(x, axis=axis)"
@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 
 
 class MaxOp(Op):
-    """What can be done with a call to `max` without running it."""
+    """A call to `max`, short of running it."""
 
     operator = OPERATOR
 
@@ -77,8 +77,8 @@ def max(
     out: Array | None = None,
     keepdims: bool = False,
 ) -> Array:
-    """The greatest element over `axis`, or NaN if any is NaN.
+    """The greatest element over `axis`, or NaN if any is NaN. Ties share the gradient.
 
-    Where there are no elements it is the dtype's least value, such as -inf.
+    Unlike NumPy's, it takes an empty axis, and gives the dtype's least value, such as -inf.
     """
     return OPERATOR.call((x,), (axis,), out, keepdims=keepdims)

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 
 class NotEqualOp(Op):
-    """What can be done with a call to `not_equal` without running it."""
+    """A call to `not_equal`, short of running it."""
 
     operator = OPERATOR
 

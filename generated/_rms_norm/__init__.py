@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 
 
 class RmsNormOp(Op):
-    """What can be done with a call to `rms_norm` without running it."""
+    """A call to `rms_norm`, short of running it."""
 
     operator = OPERATOR
 

@@ -40,7 +40,7 @@ if TYPE_CHECKING:
 
 
 class RopeOp(Op):
-    """What can be done with a call to `rope` without running it."""
+    """A call to `rope`, short of running it."""
 
     operator = OPERATOR
 

@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 
 
 class SigmoidOp(Op):
-    """What can be done with a call to `sigmoid` without running it."""
+    """A call to `sigmoid`, short of running it."""
 
     operator = OPERATOR
 

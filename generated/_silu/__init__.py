@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
 
 class SiluOp(Op):
-    """What can be done with a call to `silu` without running it."""
+    """A call to `silu`, short of running it."""
 
     operator = OPERATOR
 

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
 
 class SoftmaxOp(Op):
-    """What can be done with a call to `softmax` without running it."""
+    """A call to `softmax`, short of running it."""
 
     operator = OPERATOR
 

@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 
 
 class SoftplusOp(Op):
-    """What can be done with a call to `softplus` without running it."""
+    """A call to `softplus`, short of running it."""
 
     operator = OPERATOR
 

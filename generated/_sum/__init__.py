@@ -4,7 +4,10 @@
 # From "reductions.opspec":
 #
 #   op sum<T: any>(x: T[..., N], axis: axes = all) -> (y: wide(T)[...]) {
-#       """The sum over `axis`. Bools and integers are summed as int64."""
+#       """The sum over `axis`. Bools and integers are summed as int64.
+#
+#       Unlike NumPy's, the sum of uint8 is signed.
+#       """
 #       y = sum(x, N)
 #       reference "np.sum(x, axis=axis)"
 #       example (x = [[1.0, 2.0], [3.0, 4.0]]) -> (y = 10.0)
@@ -30,7 +33,7 @@ if TYPE_CHECKING:
 
 
 class SumOp(Op):
-    """What can be done with a call to `sum` without running it."""
+    """A call to `sum`, short of running it."""
 
     operator = OPERATOR
 
@@ -75,5 +78,8 @@ def sum(
     out: Array | None = None,
     keepdims: bool = False,
 ) -> Array:
-    """The sum over `axis`. Bools and integers are summed as int64."""
+    """The sum over `axis`. Bools and integers are summed as int64.
+
+    Unlike NumPy's, the sum of uint8 is signed.
+    """
     return OPERATOR.call((x,), (axis,), out, keepdims=keepdims)

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 
 class SwigluOp(Op):
-    """What can be done with a call to `swiglu` without running it."""
+    """A call to `swiglu`, short of running it."""
 
     operator = OPERATOR
 

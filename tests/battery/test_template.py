@@ -25,7 +25,7 @@ def rendered(checked):
         parameters, reference = OPS[name]
         statement = f"reference {reference!r}" if reference else "example (x = [1]) -> (y = [1])"
         op = checked(f"op {name}({parameters}) -> (y: f32[N]) {{ y = x {statement} }}")
-        return render_test(op, f"_{name}", name, f"{name.title()}Op", "# Generated.")
+        return render_test(op, name, f"{name.title()}Op", "# Generated.")
 
     return render
 

@@ -31,6 +31,7 @@ def bind_dtypes(signature, given):
     dtypes = {}
     for variable in signature.variables:
         data = [given[x.name] for x in signature.inputs if x.dtype == variable]
+        data = [each for each in data if each is not None]
         kind = DType(np.result_type(*map(np.asarray, data)).name).kind if data else Kind.BOOL
         dtypes[variable.name] = min(
             variable.choices, key=lambda d: (d.kind < kind, d.kind, -d.itemsize)
@@ -56,6 +57,8 @@ def bind_inputs(signature, given, dtypes):
     """The sizes, and the inputs with `...` as one axis."""
     sizes, inputs, batches = {}, {}, {}
     for x in signature.inputs:
+        if given[x.name] is None:
+            continue
         array = np.asarray(given[x.name], resolve(x.dtype, dtypes, DType.f64).numpy)
         if array.ndim and is_placed(x, signature):
             array = place_axis(array, given[signature.axis.name])
@@ -101,6 +104,7 @@ def run(op, arguments):
         elif given[step.parameter] is None:
             values = [number(node) for node in step.values]
             given[step.parameter] = values if len(values) > 1 else values[0]
+            inputs[step.parameter] = np.asarray(given[step.parameter])
     return evaluate(op, sizes, inputs, given, dtypes, work), given
 
 

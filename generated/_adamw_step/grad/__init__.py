@@ -43,7 +43,7 @@ from .host import OPERATOR
 
 
 class AdamwStepGradOp(Op):
-    """What can be done with a call to `adamw_step_grad` without running it."""
+    """A call to `adamw_step_grad`, short of running it."""
 
     operator = OPERATOR
 

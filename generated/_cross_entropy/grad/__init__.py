@@ -49,7 +49,7 @@ from .host import OPERATOR
 
 
 class CrossEntropyGradOp(Op):
-    """What can be done with a call to `cross_entropy_grad` without running it."""
+    """A call to `cross_entropy_grad`, short of running it."""
 
     operator = OPERATOR
 

@@ -32,7 +32,7 @@ from .host import OPERATOR
 
 
 class GeluGradOp(Op):
-    """What can be done with a call to `gelu_grad` without running it."""
+    """A call to `gelu_grad`, short of running it."""
 
     operator = OPERATOR
 

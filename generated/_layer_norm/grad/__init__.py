@@ -31,7 +31,7 @@ from .host import OPERATOR
 
 
 class LayerNormGradOp(Op):
-    """What can be done with a call to `layer_norm_grad` without running it."""
+    """A call to `layer_norm_grad`, short of running it."""
 
     operator = OPERATOR
 

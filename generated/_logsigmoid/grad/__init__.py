@@ -23,7 +23,7 @@ from .host import OPERATOR
 
 
 class LogsigmoidGradOp(Op):
-    """What can be done with a call to `logsigmoid_grad` without running it."""
+    """A call to `logsigmoid_grad`, short of running it."""
 
     operator = OPERATOR
 

@@ -22,7 +22,7 @@ from .host import OPERATOR
 
 
 class MatrixTransposeGradOp(Op):
-    """What can be done with a call to `matrix_transpose_grad` without running it."""
+    """A call to `matrix_transpose_grad`, short of running it."""
 
     operator = OPERATOR
 

@@ -4,9 +4,9 @@
 # From "reductions.opspec":
 #
 #   op max<T: bool | int | float>(x: T[..., N], axis: axes = all) -> (y: T[...]) {
-#       """The greatest element over `axis`, or NaN if any is NaN.
+#       """The greatest element over `axis`, or NaN if any is NaN. Ties share the gradient.
 #
-#       Where there are no elements it is the dtype's least value, such as -inf.
+#       Unlike NumPy's, it takes an empty axis, and gives the dtype's least value, such as -inf.
 #       """
 #       y = max(x, N)
 #       reference "np.max(x, axis=axis)"
@@ -27,7 +27,7 @@ from .host import OPERATOR
 
 
 class MaxGradOp(Op):
-    """What can be done with a call to `max_grad` without running it."""
+    """A call to `max_grad`, short of running it."""
 
     operator = OPERATOR
 

@@ -26,7 +26,7 @@ from .host import OPERATOR
 
 
 class RmsNormGradOp(Op):
-    """What can be done with a call to `rms_norm_grad` without running it."""
+    """A call to `rms_norm_grad`, short of running it."""
 
     operator = OPERATOR
 

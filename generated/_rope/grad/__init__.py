@@ -34,7 +34,7 @@ from .host import OPERATOR
 
 
 class RopeGradOp(Op):
-    """What can be done with a call to `rope_grad` without running it."""
+    """A call to `rope_grad`, short of running it."""
 
     operator = OPERATOR
 

@@ -25,7 +25,7 @@ from .host import OPERATOR
 
 
 class SigmoidGradOp(Op):
-    """What can be done with a call to `sigmoid_grad` without running it."""
+    """A call to `sigmoid_grad`, short of running it."""
 
     operator = OPERATOR
 

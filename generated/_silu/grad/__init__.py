@@ -24,7 +24,7 @@ from .host import OPERATOR
 
 
 class SiluGradOp(Op):
-    """What can be done with a call to `silu_grad` without running it."""
+    """A call to `silu_grad`, short of running it."""
 
     operator = OPERATOR
 

@@ -24,7 +24,7 @@ from .host import OPERATOR
 
 
 class SoftmaxGradOp(Op):
-    """What can be done with a call to `softmax_grad` without running it."""
+    """A call to `softmax_grad`, short of running it."""
 
     operator = OPERATOR
 

@@ -25,7 +25,7 @@ from .host import OPERATOR
 
 
 class SoftplusGradOp(Op):
-    """What can be done with a call to `softplus_grad` without running it."""
+    """A call to `softplus_grad`, short of running it."""
 
     operator = OPERATOR
 

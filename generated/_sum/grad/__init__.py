@@ -4,7 +4,10 @@
 # From "reductions.opspec":
 #
 #   op sum<T: any>(x: T[..., N], axis: axes = all) -> (y: wide(T)[...]) {
-#       """The sum over `axis`. Bools and integers are summed as int64."""
+#       """The sum over `axis`. Bools and integers are summed as int64.
+#
+#       Unlike NumPy's, the sum of uint8 is signed.
+#       """
 #       y = sum(x, N)
 #       reference "np.sum(x, axis=axis)"
 #       example (x = [[1.0, 2.0], [3.0, 4.0]]) -> (y = 10.0)
@@ -25,7 +28,7 @@ from .host import OPERATOR
 
 
 class SumGradOp(Op):
-    """What can be done with a call to `sum_grad` without running it."""
+    """A call to `sum_grad`, short of running it."""
 
     operator = OPERATOR
 

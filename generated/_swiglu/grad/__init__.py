@@ -23,7 +23,7 @@ from .host import OPERATOR
 
 
 class SwigluGradOp(Op):
-    """What can be done with a call to `swiglu_grad` without running it."""
+    """A call to `swiglu_grad`, short of running it."""
 
     operator = OPERATOR
 

@@ -1,5 +1,6 @@
 """Python text laid out as `ruff format` leaves it, with users' text only ever as text."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cache
@@ -89,9 +90,15 @@ def comment(text: str) -> str:
     return "\n".join(_excused(f"#   {line}".rstrip()) for line in printable)
 
 
+def natural_order(name: str) -> str:
+    """`log2` comes before `log10`."""
+    return re.sub(r"[0-9]+", lambda digits: digits[0].zfill(LINE_LENGTH), name)
+
+
 def import_order(name: str) -> tuple[int, str]:
     """As isort has it: constants, classes, and then the rest."""
-    return (0 if name.isupper() and len(name) > 1 else 1 if name[0].isupper() else 2), name.lower()
+    rank = 0 if name.isupper() and len(name) > 1 else 1 if name[0].isupper() else 2
+    return rank, natural_order(name.lower())
 
 
 def import_line(module: str, names: Iterable[str]) -> str:

@@ -7,7 +7,7 @@ from opgen.differentiate import gradient_of
 from opgen.emit.api import render_api
 from opgen.emit.host import render_host
 from opgen.emit.kernels import render_kernels
-from opgen.emit.layout import Bracketed, call, fill, import_line, lines, literal
+from opgen.emit.layout import Bracketed, call, fill, import_line, lines, literal, natural_order
 from opgen.emit.tests import render_test
 from opgen.ir.op import Op
 from opgen.ir.serialize import dumps
@@ -30,7 +30,7 @@ def render(ops: Sequence[Op]) -> dict[str, str]:
         name = op.signature.name
         files |= _inside(_module(name), _render_op(op))
         files[f"{_module(name)}/test_{name}.py"] = render_test(
-            op, _module(name), name, builder_name(name), _HEADER
+            op, name, builder_name(name), _HEADER
         )
         if op.signature.has_gradient:
             gradient = gradient_of(op)
@@ -70,14 +70,15 @@ def _render_op(op: Op) -> dict[str, str]:
 def _render_index(homes: Mapping[str, str]) -> str:
     modules = {each: home for name, home in homes.items() for each in (builder_name(name), name)}
     entries = (f"{literal(each)}: {literal(module)}" for each, module in modules.items())
+    exported = sorted(modules, key=natural_order)
     arguments = ("__name__", str(INTERFACE), Bracketed("{", tuple(entries), "}"))
     return fill(
         "index",
         header=_HEADER,
         imports=[
             import_line(f".{homes[n]}", [builder_name(n), n])
-            for n in sorted(homes, key=homes.__getitem__)
+            for n in sorted(homes, key=lambda name: natural_order(homes[name]))
         ],
-        exported=lines(Bracketed("__all__ = [", tuple(map(literal, sorted(modules))), "]")),
+        exported=lines(Bracketed("__all__ = [", tuple(map(literal, exported)), "]")),
         loader=lines(call("__getattr__ = __runtime.loader", arguments)),
     )

@@ -10,7 +10,7 @@ from opgen.runtime.kernels import GRADIENT_PACKAGE
 _LIBRARIES = ("np", "scipy", "torch")
 
 
-def render_test(op: Op, module: str, function: str, builder: str, header: str) -> str:
+def render_test(op: Op, function: str, builder: str, header: str) -> str:
     """The op's own names are imported under fixed ones, since it may be called `sum` or `np`."""
     parameters = [parameter.name for parameter in op.signature.parameters]
     tree = None if op.reference is None else ast.parse(f"({op.reference}\n)", mode="eval")
@@ -19,7 +19,6 @@ def render_test(op: Op, module: str, function: str, builder: str, header: str) -
     return fill(
         "test",
         header=header,
-        module=module,
         function=function,
         imports=_imports(function, builder),
         gradient_package=GRADIENT_PACKAGE,
