@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 
 class CorrelateOp(Op):
-    """What can be done with a call to `correlate` without running it."""
+    """A call to `correlate`, short of running it."""
 
     operator = OPERATOR
 

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 
 class DecayingOp(Op):
-    """What can be done with a call to `decaying` without running it."""
+    """A call to `decaying`, short of running it."""
 
     operator = OPERATOR
 

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 
 class DifferencesOp(Op):
-    """What can be done with a call to `differences` without running it."""
+    """A call to `differences`, short of running it."""
 
     operator = OPERATOR
 

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 
 class EmbedOp(Op):
-    """What can be done with a call to `embed` without running it."""
+    """A call to `embed`, short of running it."""
 
     operator = OPERATOR
 

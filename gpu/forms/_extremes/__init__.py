@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 
 class ExtremesOp(Op):
-    """What can be done with a call to `extremes` without running it."""
+    """A call to `extremes`, short of running it."""
 
     operator = OPERATOR
 

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 
 class MatmulOp(Op):
-    """What can be done with a call to `matmul` without running it."""
+    """A call to `matmul`, short of running it."""
 
     operator = OPERATOR
 

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 
 class MaxPlusOp(Op):
-    """What can be done with a call to `max_plus` without running it."""
+    """A call to `max_plus`, short of running it."""
 
     operator = OPERATOR
 

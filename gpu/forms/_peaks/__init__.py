@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 
 class PeaksOp(Op):
-    """What can be done with a call to `peaks` without running it."""
+    """A call to `peaks`, short of running it."""
 
     operator = OPERATOR
 

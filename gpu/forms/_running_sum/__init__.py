@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 
 class RunningSumOp(Op):
-    """What can be done with a call to `running_sum` without running it."""
+    """A call to `running_sum`, short of running it."""
 
     operator = OPERATOR
 

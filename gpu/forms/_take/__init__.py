@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 
 class TakeOp(Op):
-    """What can be done with a call to `take` without running it."""
+    """A call to `take`, short of running it."""
 
     operator = OPERATOR
 

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 
 class TotalsOp(Op):
-    """What can be done with a call to `totals` without running it."""
+    """A call to `totals`, short of running it."""
 
     operator = OPERATOR
 

@@ -19,7 +19,7 @@ from .host import OPERATOR
 
 
 class CorrelateGradOp(Op):
-    """What can be done with a call to `correlate_grad` without running it."""
+    """A call to `correlate_grad`, short of running it."""
 
     operator = OPERATOR
 

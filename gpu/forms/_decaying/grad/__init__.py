@@ -19,7 +19,7 @@ from .host import OPERATOR
 
 
 class DecayingGradOp(Op):
-    """What can be done with a call to `decaying_grad` without running it."""
+    """A call to `decaying_grad`, short of running it."""
 
     operator = OPERATOR
 

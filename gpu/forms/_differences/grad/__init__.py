@@ -19,7 +19,7 @@ from .host import OPERATOR
 
 
 class DifferencesGradOp(Op):
-    """What can be done with a call to `differences_grad` without running it."""
+    """A call to `differences_grad`, short of running it."""
 
     operator = OPERATOR
 

@@ -17,7 +17,7 @@ from .host import OPERATOR
 
 
 class EmbedGradOp(Op):
-    """What can be done with a call to `embed_grad` without running it."""
+    """A call to `embed_grad`, short of running it."""
 
     operator = OPERATOR
 

@@ -17,7 +17,7 @@ from .host import OPERATOR
 
 
 class MatmulGradOp(Op):
-    """What can be done with a call to `matmul_grad` without running it."""
+    """A call to `matmul_grad`, short of running it."""
 
     operator = OPERATOR
 

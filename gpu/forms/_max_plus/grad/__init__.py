@@ -20,7 +20,7 @@ from .host import OPERATOR
 
 
 class MaxPlusGradOp(Op):
-    """What can be done with a call to `max_plus_grad` without running it."""
+    """A call to `max_plus_grad`, short of running it."""
 
     operator = OPERATOR
 

@@ -19,7 +19,7 @@ from .host import OPERATOR
 
 
 class PeaksGradOp(Op):
-    """What can be done with a call to `peaks_grad` without running it."""
+    """A call to `peaks_grad`, short of running it."""
 
     operator = OPERATOR
 

@@ -17,7 +17,7 @@ from .host import OPERATOR
 
 
 class RunningSumGradOp(Op):
-    """What can be done with a call to `running_sum_grad` without running it."""
+    """A call to `running_sum_grad`, short of running it."""
 
     operator = OPERATOR
 

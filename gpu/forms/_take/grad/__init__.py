@@ -17,7 +17,7 @@ from .host import OPERATOR
 
 
 class TakeGradOp(Op):
-    """What can be done with a call to `take_grad` without running it."""
+    """A call to `take_grad`, short of running it."""
 
     operator = OPERATOR
 

@@ -19,7 +19,7 @@ from .host import OPERATOR
 
 
 class TotalsGradOp(Op):
-    """What can be done with a call to `totals_grad` without running it."""
+    """A call to `totals_grad`, short of running it."""
 
     operator = OPERATOR
 
