@@ -33,6 +33,10 @@ if __typing.TYPE_CHECKING:
     from ._atan2.grad import Atan2GradOp, atan2_grad
     from ._atanh import AtanhOp, atanh
     from ._atanh.grad import AtanhGradOp, atanh_grad
+    from ._attention import AttentionOp, attention
+    from ._attention.grad import AttentionGradOp, attention_grad
+    from ._avg_pool2d import AvgPool2dOp, avg_pool2d
+    from ._avg_pool2d.grad import AvgPool2dGradOp, avg_pool2d_grad
     from ._batch_norm import BatchNormOp, batch_norm
     from ._batch_norm.grad import BatchNormGradOp, batch_norm_grad
     from ._bias_gelu import BiasGeluOp, bias_gelu
@@ -54,6 +58,8 @@ if __typing.TYPE_CHECKING:
     from ._bitwise_xor import BitwiseXorOp, bitwise_xor
     from ._cast import CastOp, cast
     from ._cast.grad import CastGradOp, cast_grad
+    from ._cdist import CdistOp, cdist
+    from ._cdist.grad import CdistGradOp, cdist_grad
     from ._ceil import CeilOp, ceil
     from ._ceil.grad import CeilGradOp, ceil_grad
     from ._clip import ClipOp, clip
@@ -64,6 +70,12 @@ if __typing.TYPE_CHECKING:
     from ._concat.grad import ConcatGradOp, concat_grad
     from ._conj import ConjOp, conj
     from ._conj.grad import ConjGradOp, conj_grad
+    from ._conv1d import Conv1dOp, conv1d
+    from ._conv1d.grad import Conv1dGradOp, conv1d_grad
+    from ._conv2d import Conv2dOp, conv2d
+    from ._conv2d.grad import Conv2dGradOp, conv2d_grad
+    from ._conv_transpose2d import ConvTranspose2dOp, conv_transpose2d
+    from ._conv_transpose2d.grad import ConvTranspose2dGradOp, conv_transpose2d_grad
     from ._cos import CosOp, cos
     from ._cos.grad import CosGradOp, cos_grad
     from ._cosh import CoshOp, cosh
@@ -135,6 +147,8 @@ if __typing.TYPE_CHECKING:
     from ._leaky_relu.grad import LeakyReluGradOp, leaky_relu_grad
     from ._less import LessOp, less
     from ._less_equal import LessEqualOp, less_equal
+    from ._linear import LinearOp, linear
+    from ._linear.grad import LinearGradOp, linear_grad
     from ._linear_recurrence import LinearRecurrenceOp, linear_recurrence
     from ._linear_recurrence.grad import LinearRecurrenceGradOp, linear_recurrence_grad
     from ._log import LogOp, log
@@ -163,6 +177,8 @@ if __typing.TYPE_CHECKING:
     from ._matrix_transpose.grad import MatrixTransposeGradOp, matrix_transpose_grad
     from ._max import MaxOp, max
     from ._max.grad import MaxGradOp, max_grad
+    from ._max_pool2d import MaxPool2dOp, max_pool2d
+    from ._max_pool2d.grad import MaxPool2dGradOp, max_pool2d_grad
     from ._maximum import MaximumOp, maximum
     from ._maximum.grad import MaximumGradOp, maximum_grad
     from ._mean import MeanOp, mean
@@ -286,6 +302,10 @@ __all__ = [
     "AtanOp",
     "AtanhGradOp",
     "AtanhOp",
+    "AttentionGradOp",
+    "AttentionOp",
+    "AvgPool2dGradOp",
+    "AvgPool2dOp",
     "BatchNormGradOp",
     "BatchNormOp",
     "BiasGeluGradOp",
@@ -301,6 +321,8 @@ __all__ = [
     "BitwiseXorOp",
     "CastGradOp",
     "CastOp",
+    "CdistGradOp",
+    "CdistOp",
     "CeilGradOp",
     "CeilOp",
     "ClipGradOp",
@@ -311,6 +333,12 @@ __all__ = [
     "ConcatOp",
     "ConjGradOp",
     "ConjOp",
+    "Conv1dGradOp",
+    "Conv1dOp",
+    "Conv2dGradOp",
+    "Conv2dOp",
+    "ConvTranspose2dGradOp",
+    "ConvTranspose2dOp",
     "CosGradOp",
     "CosOp",
     "CoshGradOp",
@@ -382,6 +410,8 @@ __all__ = [
     "LeakyReluOp",
     "LessEqualOp",
     "LessOp",
+    "LinearGradOp",
+    "LinearOp",
     "LinearRecurrenceGradOp",
     "LinearRecurrenceOp",
     "Log1pGradOp",
@@ -410,6 +440,8 @@ __all__ = [
     "MatrixTransposeOp",
     "MaxGradOp",
     "MaxOp",
+    "MaxPool2dGradOp",
+    "MaxPool2dOp",
     "MaximumGradOp",
     "MaximumOp",
     "MeanGradOp",
@@ -531,6 +563,10 @@ __all__ = [
     "atan_grad",
     "atanh",
     "atanh_grad",
+    "attention",
+    "attention_grad",
+    "avg_pool2d",
+    "avg_pool2d_grad",
     "batch_norm",
     "batch_norm_grad",
     "bias_gelu",
@@ -546,6 +582,8 @@ __all__ = [
     "bitwise_xor",
     "cast",
     "cast_grad",
+    "cdist",
+    "cdist_grad",
     "ceil",
     "ceil_grad",
     "clip",
@@ -556,6 +594,12 @@ __all__ = [
     "concat_grad",
     "conj",
     "conj_grad",
+    "conv1d",
+    "conv1d_grad",
+    "conv2d",
+    "conv2d_grad",
+    "conv_transpose2d",
+    "conv_transpose2d_grad",
     "cos",
     "cos_grad",
     "cosh",
@@ -627,6 +671,8 @@ __all__ = [
     "leaky_relu_grad",
     "less",
     "less_equal",
+    "linear",
+    "linear_grad",
     "linear_recurrence",
     "linear_recurrence_grad",
     "log",
@@ -655,6 +701,8 @@ __all__ = [
     "matrix_transpose_grad",
     "max",
     "max_grad",
+    "max_pool2d",
+    "max_pool2d_grad",
     "maximum",
     "maximum_grad",
     "mean",
@@ -787,6 +835,10 @@ __getattr__ = __runtime.loader(
         "atan2": "_atan2",
         "AtanhOp": "_atanh",
         "atanh": "_atanh",
+        "AttentionOp": "_attention",
+        "attention": "_attention",
+        "AvgPool2dOp": "_avg_pool2d",
+        "avg_pool2d": "_avg_pool2d",
         "BatchNormOp": "_batch_norm",
         "batch_norm": "_batch_norm",
         "BiasGeluOp": "_bias_gelu",
@@ -809,6 +861,8 @@ __getattr__ = __runtime.loader(
         "bitwise_xor": "_bitwise_xor",
         "CastOp": "_cast",
         "cast": "_cast",
+        "CdistOp": "_cdist",
+        "cdist": "_cdist",
         "CeilOp": "_ceil",
         "ceil": "_ceil",
         "ClipOp": "_clip",
@@ -819,6 +873,12 @@ __getattr__ = __runtime.loader(
         "concat": "_concat",
         "ConjOp": "_conj",
         "conj": "_conj",
+        "Conv1dOp": "_conv1d",
+        "conv1d": "_conv1d",
+        "Conv2dOp": "_conv2d",
+        "conv2d": "_conv2d",
+        "ConvTranspose2dOp": "_conv_transpose2d",
+        "conv_transpose2d": "_conv_transpose2d",
         "CosOp": "_cos",
         "cos": "_cos",
         "CoshOp": "_cosh",
@@ -899,6 +959,8 @@ __getattr__ = __runtime.loader(
         "less": "_less",
         "LessEqualOp": "_less_equal",
         "less_equal": "_less_equal",
+        "LinearOp": "_linear",
+        "linear": "_linear",
         "LinearRecurrenceOp": "_linear_recurrence",
         "linear_recurrence": "_linear_recurrence",
         "LogOp": "_log",
@@ -931,6 +993,8 @@ __getattr__ = __runtime.loader(
         "matrix_transpose": "_matrix_transpose",
         "MaxOp": "_max",
         "max": "_max",
+        "MaxPool2dOp": "_max_pool2d",
+        "max_pool2d": "_max_pool2d",
         "MaximumOp": "_maximum",
         "maximum": "_maximum",
         "MeanOp": "_mean",
@@ -1049,6 +1113,10 @@ __getattr__ = __runtime.loader(
         "atan2_grad": "_atan2.grad",
         "AtanhGradOp": "_atanh.grad",
         "atanh_grad": "_atanh.grad",
+        "AttentionGradOp": "_attention.grad",
+        "attention_grad": "_attention.grad",
+        "AvgPool2dGradOp": "_avg_pool2d.grad",
+        "avg_pool2d_grad": "_avg_pool2d.grad",
         "BatchNormGradOp": "_batch_norm.grad",
         "batch_norm_grad": "_batch_norm.grad",
         "BiasGeluGradOp": "_bias_gelu.grad",
@@ -1057,6 +1125,8 @@ __getattr__ = __runtime.loader(
         "binary_cross_entropy_with_logits_grad": "_binary_cross_entropy_with_logits.grad",
         "CastGradOp": "_cast.grad",
         "cast_grad": "_cast.grad",
+        "CdistGradOp": "_cdist.grad",
+        "cdist_grad": "_cdist.grad",
         "CeilGradOp": "_ceil.grad",
         "ceil_grad": "_ceil.grad",
         "ClipGradOp": "_clip.grad",
@@ -1067,6 +1137,12 @@ __getattr__ = __runtime.loader(
         "concat_grad": "_concat.grad",
         "ConjGradOp": "_conj.grad",
         "conj_grad": "_conj.grad",
+        "Conv1dGradOp": "_conv1d.grad",
+        "conv1d_grad": "_conv1d.grad",
+        "Conv2dGradOp": "_conv2d.grad",
+        "conv2d_grad": "_conv2d.grad",
+        "ConvTranspose2dGradOp": "_conv_transpose2d.grad",
+        "conv_transpose2d_grad": "_conv_transpose2d.grad",
         "CosGradOp": "_cos.grad",
         "cos_grad": "_cos.grad",
         "CoshGradOp": "_cosh.grad",
@@ -1129,6 +1205,8 @@ __getattr__ = __runtime.loader(
         "layer_norm_grad": "_layer_norm.grad",
         "LeakyReluGradOp": "_leaky_relu.grad",
         "leaky_relu_grad": "_leaky_relu.grad",
+        "LinearGradOp": "_linear.grad",
+        "linear_grad": "_linear.grad",
         "LinearRecurrenceGradOp": "_linear_recurrence.grad",
         "linear_recurrence_grad": "_linear_recurrence.grad",
         "LogGradOp": "_log.grad",
@@ -1153,6 +1231,8 @@ __getattr__ = __runtime.loader(
         "matrix_transpose_grad": "_matrix_transpose.grad",
         "MaxGradOp": "_max.grad",
         "max_grad": "_max.grad",
+        "MaxPool2dGradOp": "_max_pool2d.grad",
+        "max_pool2d_grad": "_max_pool2d.grad",
         "MaximumGradOp": "_maximum.grad",
         "maximum_grad": "_maximum.grad",
         "MeanGradOp": "_mean.grad",

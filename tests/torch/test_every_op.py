@@ -15,10 +15,12 @@ from opgen.integrations.torch.library import NAMESPACE
 POSITIVE, MATRIX = Data((2, 3), 0.5, 2), Data((2, 3))
 SPECIAL = {
     "adamw_step": {"exp_avg_sq": POSITIVE, "step": 3, "lr": 0.5},
+    "avg_pool2d": {"kernel_size": 3, "stride": 2, "padding": 1},
     "cast": {"dtype": torch.complex128},
     "cross_entropy": {"target": torch.tensor([[0, -100, 3], [1, 2, 2]]), "label_smoothing": 0.25},
     "full": {"shape": (2, 3), "value": 1.5, "device": torch.device("cpu")},
     "max": {"axis": 1},
+    "max_pool2d": {"kernel_size": 3, "stride": 2, "padding": 1},
     "pow": {"x1": POSITIVE},
     "rope": {"cos": Data((4, 2)), "sin": Data((4, 2))},
     "rsqrt": {"x": POSITIVE},
