@@ -7,26 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from opgen.cli import main
-
 TWICE = "op twice<T: float>(x: T[...]) -> (y: T[...]) {\n    y = 2 * x\n}\n"
-
-
-@pytest.fixture
-def opgen(tmp_path, monkeypatch, capfd):
-    """Runs a command in a folder with one spec. Gives its status, output and errors."""
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.delenv("OPGEN_TRACEBACK", raising=False)
-    Path("specs").mkdir()
-    Path("specs/twice.opspec").write_text(TWICE)
-
-    def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["opgen", *arguments])
-        with pytest.raises(SystemExit) as stopped:
-            main()
-        return stopped.value.code, *capfd.readouterr()
-
-    return run
 
 
 def contents(folder):
@@ -152,3 +133,13 @@ def test_test_runs_the_named_ops_and_reports_a_failure(opgen):
 def test_starting_the_command_line_loads_no_compiler():
     heavy = "{'lark', 'jinja2', 'numba', 'torch'}"
     assert python("-c", f"import sys, opgen.cli; print({heavy} & set(sys.modules))") == "set()\n"
+
+
+def test_check_loads_only_the_front_end(opgen):
+    heavy = "{'jinja2', 'llvmlite', 'numba', 'rich.console', 'opgen.schedule', 'opgen.testing'}"
+    script = f"""if True:
+        import atexit, sys, opgen.cli
+        atexit.register(lambda: print({heavy} & set(sys.modules)))
+        opgen.cli.main()
+    """
+    assert python("-c", script, "check") == "No errors in 1 op.\nset()\n"

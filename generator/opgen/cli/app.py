@@ -4,6 +4,7 @@ import os
 import shlex
 import sys
 from collections.abc import Sequence
+from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NoReturn
 
@@ -11,9 +12,12 @@ import typer
 
 from opgen.cli import output
 from opgen.cli.errors import CommandError, UsageError
+from opgen.cli.progress import progress
 from opgen.cli.project import Project, find_project
+from opgen.cli.staleness import edited_ops
 from opgen.cli.starter import write_starter
 from opgen.cli.suite import run_tests
+from opgen.cli.words import count
 
 if TYPE_CHECKING:
     from opgen.ir.op import Op
@@ -36,6 +40,29 @@ Out = Annotated[
         "--out", "-o", help="The package's folder. Default: tool.opgen.out, or generated."
     ),
 ]
+Shapes = Annotated[
+    list[str] | None,
+    typer.Option("--shape", metavar="INPUT=SIZES", help="An input's shape, such as x=64,128."),
+]
+DTypes = Annotated[
+    list[str] | None,
+    typer.Option("--dtype", metavar="DTYPE", help="Such as f16 or, for one input, ids=i32."),
+]
+Settings = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="NAME=VALUE", help="Another parameter, such as axis=0."),
+]
+
+
+class Device(StrEnum):
+    CPU = "cpu"
+    CUDA = "cuda"
+
+
+class Section(StrEnum):
+    IR = "ir"
+    KERNELS = "kernels"
+    TILING = "tiling"
 
 
 def main() -> None:
@@ -44,6 +71,8 @@ def main() -> None:
         app(prog_name="opgen")
     except CommandError as error:
         _fail(error, error.status)
+    except MemoryError as error:
+        _fail(CommandError(f"out of memory. {error}".strip()))
     except Exception as error:
         if os.environ.get("OPGEN_TRACEBACK"):
             raise
@@ -85,7 +114,7 @@ def build(
 def check(specs: Specs = None) -> None:
     """Report the errors in the specs, and write nothing."""
     ops = _load(specs or find_project().specs)
-    typer.secho(f"No errors in {_count(len(ops), 'op')}.", fg="green")
+    typer.secho(f"No errors in {count(len(ops), 'op')}.", fg="green")
 
 
 @app.command()
@@ -94,8 +123,59 @@ def test(
     out: Out = None,
 ) -> None:
     """Run the generated tests."""
-    if not run_tests(out or find_project().out, ops or ()):
+    if not run_tests(_built_folder(out, ops or ()), ops or ()):
         raise typer.Exit(1)
+
+
+@app.command()
+def explain(
+    op: Annotated[str, typer.Argument(help="One of the project's ops, or a standard one.")],
+    shape: Shapes = None,
+    dtype: DTypes = None,
+    settings: Settings = None,
+    device: Annotated[Device | None, typer.Option(help="Default: both.")] = None,
+    only: Annotated[list[Section] | None, typer.Option(help="Show just this part.")] = None,
+    out: Out = None,
+) -> None:
+    """Show the IR after each pass, the kernels, and how and why a call is tiled."""
+    from opgen.cli.catalog import Catalog
+    from opgen.cli.choices import Choices
+    from opgen.cli.explain import explain
+
+    built = Catalog(_built_folder(out, [op]), required=bool(out)).find(op)
+    call = Choices(shape or (), dtype or (), settings or ()).call(built)
+    explain(built, call, [device] if device else list(Device), only or list(Section))
+
+
+@app.command()
+def bench(
+    ops: Annotated[list[str] | None, typer.Argument(help="Default: all the project's.")] = None,
+    shape: Shapes = None,
+    dtype: DTypes = None,
+    settings: Settings = None,
+    seconds: Annotated[float, typer.Option(min=0, max=60, help="For each figure.")] = 0.25,
+    out: Out = None,
+) -> None:
+    """Time ops on the CPU, beside their references and a memory copy."""
+    from opgen.cli.bench import bench
+    from opgen.cli.catalog import Catalog
+    from opgen.cli.choices import Choices
+
+    catalog = Catalog(_built_folder(out, ops or ()), required=bool(out))
+    chosen = [catalog.find(name) for name in ops] if ops else catalog.everything()
+    choices = Choices(shape or (), dtype or (), settings or ())
+    bench([(built, choices.call(built)) for built in chosen], seconds)
+
+
+def _built_folder(out: Path | None, ops: Sequence[str]) -> Path:
+    """Warns if the project's specs have changed since these ops were built."""
+    if out:
+        return out
+    project = find_project()
+    if changed := edited_ops(project, ops):
+        message = f"warning: the spec of {', '.join(changed)} has changed: run `opgen build`"
+        typer.secho(message, fg="yellow", err=True)
+    return project.out
 
 
 def _load(specs: Sequence[Path]) -> list["Op"]:
@@ -117,24 +197,25 @@ def _load(specs: Sequence[Path]) -> list["Op"]:
     return ops
 
 
-def _build(specs: Sequence[Path], out: Path) -> None:
-    ops = _load(specs)
-
+def _render(ops: Sequence["Op"]) -> tuple[dict[str, str], str]:
+    """The package's files, and the mark that each bears."""
     from opgen.emit.package import MARK, render
 
-    changes = output.update(out, render(ops), MARK)
+    with progress("Generating", len(ops)) as begin:
+        return render(ops, begin), MARK
+
+
+def _build(specs: Sequence[Path], out: Path) -> None:
+    ops = _load(specs)
+    changes = output.update(out, *_render(ops))
     for path in changes.leftover:
         typer.echo(f"Removed {path}")
-    written = _count(len(changes.missing) + len(changes.outdated), "file")
-    typer.secho(f"Built {_count(len(ops), 'op')} in {out}: {written} written.", fg="green")
+    written = count(len(changes.missing) + len(changes.outdated), "file")
+    typer.secho(f"Built {count(len(ops), 'op')} in {out}: {written} written.", fg="green")
 
 
 def _check_built(specs: Sequence[Path], out: Path, fix: str) -> None:
-    ops = _load(specs)
-
-    from opgen.emit.package import MARK, render
-
-    if changes := output.compare(out, render(ops), MARK):
+    if changes := output.compare(out, *_render(_load(specs))):
         kinds = {
             "missing": changes.missing,
             "outdated": changes.outdated,
@@ -143,10 +224,6 @@ def _check_built(specs: Sequence[Path], out: Path, fix: str) -> None:
         listing = "".join(f"\n  {kind}: {path}" for kind, paths in kinds.items() for path in paths)
         raise CommandError(f"{out} does not match the specs:{listing}", f"run `{fix}`")
     typer.secho(f"{out} is up to date.", fg="green")
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
 def _fail(error: Exception, status: int = 1) -> NoReturn:

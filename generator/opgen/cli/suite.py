@@ -1,6 +1,5 @@
 """Finds the generated tests and runs them with pytest."""
 
-import difflib
 import importlib.util
 import subprocess
 import sys
@@ -8,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from opgen.cli.errors import UsageError
+from opgen.cli.words import suggestion
 
 
 def run_tests(out: Path, ops: Sequence[str]) -> bool:
@@ -21,9 +21,7 @@ def run_tests(out: Path, ops: Sequence[str]) -> bool:
         raise UsageError(f"there are no generated tests in {out}", "run `opgen build` first")
     for op in ops:
         if op not in files:
-            close = difflib.get_close_matches(op, files, n=1)
-            hint = f"did you mean {close[0]}?" if close else f"it has {', '.join(files)}"
-            raise UsageError(f"{out} has no op named {op!r}", hint)
+            raise UsageError(f"{out} has no op named {op!r}", suggestion(op, files))
     if importlib.util.find_spec("pytest") is None:
         raise UsageError("the tests need pytest", "pip install 'opgen[test]'")
     chosen = [files[op].absolute() for op in dict.fromkeys(ops or files)]

@@ -1,6 +1,6 @@
 """Writes the whole package for a set of ops."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from opgen.core.signature import builder_name
 from opgen.differentiate import gradient_of
@@ -22,12 +22,13 @@ _NOTE = f"{MARK}. Edit the spec and run `opgen build`."
 _HEADER = f"# {_NOTE}"
 
 
-def render(ops: Sequence[Op]) -> dict[str, str]:
-    """Each file's text, by its path in the package."""
+def render(ops: Sequence[Op], begin: Callable[[str], None] = lambda name: None) -> dict[str, str]:
+    """Each file's text, by its path in the package. `begin` is told of each op in its turn."""
     modules = {op.signature.name: _module(op.signature.name) for op in ops}
     files: dict[str, str] = {}
     for op in ops:
         name = op.signature.name
+        begin(name)
         files |= _inside(_module(name), _render_op(op))
         files[f"{_module(name)}/test_{name}.py"] = render_test(
             op, name, builder_name(name), _HEADER

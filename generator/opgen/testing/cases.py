@@ -96,13 +96,14 @@ class Refusal:
 
     passed: int
     """How many of its steps the case got through."""
+    reason: str = ""
 
 
 class Resolver:
     """Works out the calls of one op."""
 
-    def __init__(self, op: Op) -> None:
-        self.op = op
+    def __init__(self, op: Op, reach: float = _BEYOND_REACH) -> None:
+        self.op, self._reach = op, reach
         nodes = list(postorder(op.outputs.values()))
         folds = [node for node in nodes if isinstance(node, Reduce | Scatter)]
         self._spans = {node.dims for node in nodes}
@@ -118,11 +119,11 @@ class Resolver:
         for passed, step in enumerate(self.op.steps):
             try:
                 take_step(step, sizes, values, case.dtypes)
-            except ShapeError:
-                return Refusal(passed)
+            except ShapeError as error:
+                return Refusal(passed, str(error))
         axes = {dim: case.axes.get(dim, (size,)) for dim, size in sizes.items()}
         elements = max(math.prod(max(sizes[dim], 1) for dim in dims) for dims in self._spans)
-        if elements > _BEYOND_REACH:
+        if elements > self._reach:
             return Refusal(len(self.op.steps))
         inputs = {
             x.name: _slot(x, case, axes) for x in signature.inputs if x.name not in case.omitted

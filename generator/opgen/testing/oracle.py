@@ -99,7 +99,7 @@ class Oracle:
 
     def by_reference(self, reference: Reference) -> dict[str, Expected]:
         with np.errstate(all="ignore"):
-            results = reference(*self._reference_arguments())
+            results = reference(*reference_arguments(self._op, self._arguments, self.call))
         results = tuple(results) if len(self.outputs) > 1 else (results,)
         if len(results) != len(self.outputs):
             raise AssertionError(
@@ -124,18 +124,21 @@ class Oracle:
             for name, result in results.items()
         }
 
-    def _reference_arguments(self) -> list[Any]:
-        """Arrays of full precision, an input that was left out as its constant, and no defaults."""
-        call, values = self.call, dict(self.call.attributes)
-        for each in self._op.signature.attributes:
-            if isinstance(each, DTypeChoice):
-                values[each.name] = values[each.name].numpy
-        for x in self._op.signature.inputs:
-            given = self._arguments.get(x.name)
-            if given is None:
-                given = np.broadcast_to(call.inputs[x.name], call.frame.shape(x))
-            values[x.name] = np.array(given, promote(DType.f64, call.dtype(x.dtype)).numpy)
-        return [values[parameter.name] for parameter in self._op.signature.parameters]
+
+def reference_arguments(
+    op: Op, arguments: Mapping[str, Any], call: Bound, *, widen: bool = True
+) -> list[Any]:
+    """Arrays of full precision, an input that was left out as its constant, and no defaults."""
+    values = dict(call.attributes)
+    for each in op.signature.attributes:
+        if isinstance(each, DTypeChoice):
+            values[each.name] = values[each.name].numpy
+    for x in op.signature.inputs:
+        given, dtype = arguments.get(x.name), call.dtype(x.dtype)
+        if given is None:
+            given = np.broadcast_to(call.inputs[x.name], call.frame.shape(x))
+        values[x.name] = np.array(given, (promote(DType.f64, dtype) if widen else dtype).numpy)
+    return [values[parameter.name] for parameter in op.signature.parameters]
 
 
 def _held(value: Array, dtype: DType) -> Array:

@@ -128,10 +128,14 @@ class Trials:
                 if self._oracle(call, inputs) is None:
                     yield Trial(call, data.SIGNED, inputs, [])
 
-    def _interpreted(self, call: Call, style: Style) -> tuple[Trial, Oracle | None]:
+    def attempts(self, call: Call, style: Style) -> Iterator[dict[str, Array]]:
+        """Values for the inputs, each time likelier to hold no position that is out of bounds."""
         rng = np.random.default_rng(list(f"{call}{style.name}".encode()))
         for attempt in range(data.ATTEMPTS if self._aims else 1):
-            inputs = {name: self._values(rng, call, name, style, attempt) for name in call.inputs}
+            yield {name: self._values(rng, call, name, style, attempt) for name in call.inputs}
+
+    def _interpreted(self, call: Call, style: Style) -> tuple[Trial, Oracle | None]:
+        for inputs in self.attempts(call, style):
             if oracle := self._oracle(call, inputs):
                 return Trial(call, style, inputs, [oracle.outputs]), oracle
         return Trial(call, style, inputs, []), None
