@@ -9,18 +9,20 @@ from opgen.runtime.kernel.language import (
     accumulate,
     exp,
     has,
-    log,
+    log1p,
     result,
     running_max,
     running_sum,
     sweep,
     tiles,
+    where,
 )
 
 
 def log_softmax_kernel(frame):
     x, x_kept, shifted_kept, y = frame.x, frame.x_kept, frame.shifted_kept, frame.y
     max_x_slot, along_N, sum_value_slot = frame.max_x_slot, frame.along_N, frame.sum_value_slot
+    sum_top_slot = frame.sum_top_slot
     for tile in tiles(frame):
         for row in tile:
             max_x_so_far = running_max(max_x_slot, row)
@@ -30,12 +32,16 @@ def log_softmax_kernel(frame):
                 x_kept[row, n] = x_n
             max_x = result(max_x_so_far)
             sum_value_so_far = running_sum(sum_value_slot, row)
+            sum_top_so_far = running_sum(sum_top_slot, row)
             for n in sweep(along_N, row, 1):
                 shifted = (x_kept[row, n] if has(x_kept) else x[row, n]) - max_x
-                accumulate(sum_value_so_far, n, exp(shifted))
+                top = where(shifted == 0, 1.0, 0.0)
+                accumulate(sum_value_so_far, n, exp(shifted) - top)
+                accumulate(sum_top_so_far, n, top)
                 shifted_kept[row, n] = shifted
             sum_value = result(sum_value_so_far)
-            log_value = log(sum_value)
+            sum_top = result(sum_top_so_far)
+            log1p_value = log1p(sum_value + (sum_top - 1))
             for n in sweep(along_N, row, 2):
                 shifted = shifted_kept[row, n] if has(shifted_kept) else x[row, n] - max_x
-                y[row, n] = shifted - log_value
+                y[row, n] = shifted - log1p_value

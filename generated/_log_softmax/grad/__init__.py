@@ -6,8 +6,11 @@
 #   op log_softmax<T: float>(x: T[..., N], axis: axis = -1) -> (y: T[..., N]) {
 #       """The logarithm of `softmax`, even where that underflows."""
 #       let shifted = x - detach(max(x, N))
-#       y = shifted - log(sum(exp(shifted), N))
+#       # The largest term is 1, and would round away the small ones that a likely class consists of.  # noqa: E501
+#       let top = where(shifted == 0, 1.0, 0.0)
+#       y = shifted - log1p(sum(exp(shifted) - top, N) + (sum(top, N) - 1))
 #       reference "scipy.special.log_softmax(x, axis=axis)"
+#       example (x = [0.0, -50.0]) -> (y = [-exp(-50), -50.0])
 #       example (x = [1000.0, 1000.0, 0.0, -inf]) -> (y = [-log(2), -log(2), -1000 - log(2), -inf])
 #   }
 

@@ -15,6 +15,7 @@ from opgen.runtime.kernel.language import (
     running_sum,
     sweep,
     tiles,
+    where,
 )
 
 
@@ -22,7 +23,7 @@ def log_softmax_grad_kernel(frame):
     y_grad, x, exp_shifted_kept = frame.y_grad, frame.x, frame.exp_shifted_kept
     x_grad = frame.x_grad
     sum_y_grad_slot, max_x_slot, along_N = frame.sum_y_grad_slot, frame.max_x_slot, frame.along_N
-    sum_value_slot = frame.sum_value_slot
+    sum_value_slot, sum_top_slot = frame.sum_value_slot, frame.sum_top_slot
     for tile in tiles(frame):
         for row in tile:
             sum_y_grad_so_far = running_sum(sum_y_grad_slot, row)
@@ -33,13 +34,17 @@ def log_softmax_grad_kernel(frame):
             sum_y_grad = result(sum_y_grad_so_far)
             max_x = result(max_x_so_far)
             sum_value_so_far = running_sum(sum_value_slot, row)
+            sum_top_so_far = running_sum(sum_top_slot, row)
             for n in sweep(along_N, row, 1):
                 shifted = x[row, n] - max_x
                 exp_shifted = exp(shifted)
-                accumulate(sum_value_so_far, n, exp_shifted)
+                top = where(shifted == 0, 1.0, 0.0)
+                accumulate(sum_value_so_far, n, exp_shifted - top)
+                accumulate(sum_top_so_far, n, top)
                 exp_shifted_kept[row, n] = exp_shifted
             sum_value = result(sum_value_so_far)
-            difference = -(sum_y_grad / sum_value)
+            sum_top = result(sum_top_so_far)
+            difference = -(sum_y_grad / (1 + (sum_value + (sum_top - 1))))
             for n in sweep(along_N, row, 2):
                 shifted = x[row, n] - max_x
                 exp_shifted_anew = exp(shifted)
