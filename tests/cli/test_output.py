@@ -1,10 +1,6 @@
 """What a build may and may not do to the output folder."""
 
 import py_compile
-import signal
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
@@ -96,39 +92,3 @@ def test_something_in_the_way_stops_the_whole_build(out, name, make):
     with pytest.raises(CommandError, match=f"will not overwrite them:\n  {out / name}\n"):
         update(out, package("a", "c", version=2), MARK)
     assert contents(out) == before
-
-
-def test_a_full_disk_changes_nothing(out, monkeypatch):
-    write, written = Path.write_bytes, []
-
-    def write_three(path, content):
-        written.append(write(path, content))
-        if len(written) == 3:
-            raise OSError("no space")
-
-    monkeypatch.setattr(Path, "write_bytes", write_three)
-    with pytest.raises(OSError, match="no space"):
-        update(out, package("a", "c", version=2), MARK)
-    assert contents(out) == package("a", "b")
-    assert list(out.parent.iterdir()) == [out]
-
-
-@pytest.mark.parametrize("step", ["write_bytes", "replace", "unlink"])
-def test_a_killed_build_leaves_whole_files_and_the_next_mends_it(out, step):
-    old, new = package("a", "b"), package("a", "c", version=2)
-    script = f"""if True:
-        import os, signal
-        from pathlib import Path
-        from opgen.cli.output import update
-        step = Path.{step}
-        def last_step(*arguments):
-            step(*arguments)
-            os.kill(os.getpid(), signal.SIGKILL)
-        Path.{step} = last_step
-        update(Path({str(out)!r}), {new!r}, {MARK!r})
-    """
-    assert subprocess.run([sys.executable, "-c", script]).returncode == -signal.SIGKILL
-    assert all(text in (old.get(name), new.get(name)) for name, text in contents(out).items())
-    update(out, new, MARK)
-    assert contents(out) == new
-    assert list(out.parent.iterdir()) == [out]

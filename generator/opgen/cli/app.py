@@ -223,6 +223,8 @@ def _check_built(specs: Sequence[Path], out: Path, fix: str) -> None:
         }
         listing = "".join(f"\n  {kind}: {path}" for kind, paths in kinds.items() for path in paths)
         raise CommandError(f"{out} does not match the specs:{listing}", f"run `{fix}`")
+    if output.unfinished(out):
+        raise CommandError(f"the last build of {out} did not finish", f"run `{fix}`")
     typer.secho(f"{out} is up to date.", fg="green")
 
 

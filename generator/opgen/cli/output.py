@@ -12,6 +12,7 @@ from pathlib import Path, PurePosixPath
 
 from opgen.cli.errors import CommandError
 from opgen.runtime.kernels import GRADIENT_PACKAGE
+from opgen.runtime.package import unfinished_marks
 
 MARK_LINES = 3
 """A generated file has the mark within this many lines of its start."""
@@ -56,14 +57,21 @@ def update(out: Path, files: Mapping[str, str], mark: str) -> Changes:
     out.mkdir(parents=True, exist_ok=True)
     with _locked(out):
         changes = compare(out, files, mark)
-        _write({**changes.missing, **changes.outdated}, _staging_folder(out))
+        _write({**changes.missing, **changes.outdated}, out)
         for path in changes.leftover:
             _forget_bytecode(path)
             path.unlink()
             for folder in (path.parent / "__pycache__", *_folders_below(out, path)):
                 with suppress(OSError):  # it still holds something
                     folder.rmdir()
+        for path in unfinished(out):
+            path.unlink()
     return changes
+
+
+def unfinished(out: Path) -> list[Path]:
+    """The marks of a build that was stopped as it replaced files, which forbid an import."""
+    return [path for path in unfinished_marks(out.resolve()) if path.exists()]
 
 
 def _can_be_folder(path: Path) -> bool:
@@ -95,15 +103,17 @@ def _folders_below(out: Path, path: Path) -> list[Path]:
     return [out / parent for parent in path.relative_to(out).parents[:-1]]
 
 
-def _staging_folder(out: Path) -> Path:
+def _mark(out: Path) -> Path:
     """Beside `out`, so that a killed build leaves no draft in it, if files can move from there."""
     out = out.resolve()
-    beside = os.access(out.parent, os.W_OK) and not out.is_mount()
-    return (out.parent if beside else out) / f".{out.name}.opgen-staging"
+    beside, inside = unfinished_marks(out)
+    return beside if os.access(out.parent, os.W_OK) and not out.is_mount() else inside
 
 
-def _write(contents: Mapping[Path, bytes], staging: Path) -> None:
+def _write(contents: Mapping[Path, bytes], out: Path) -> None:
     """Drafts everything before it replaces anything, so a full disk changes nothing."""
+    mark = _mark(out)
+    staging = mark.with_suffix(".opgen-staging")
     shutil.rmtree(staging, ignore_errors=True)
     if not contents:
         return
@@ -112,7 +122,11 @@ def _write(contents: Mapping[Path, bytes], staging: Path) -> None:
     staging.mkdir()
     try:
         for number, path in enumerate(paths):
-            (staging / str(number)).write_bytes(contents[path])
+            try:
+                (staging / str(number)).write_bytes(contents[path])
+            except OSError as error:
+                raise OSError(error.errno, error.strerror, str(path)) from None
+        mark.touch()
         for number, path in enumerate(paths):
             path.parent.mkdir(parents=True, exist_ok=True)
             _forget_bytecode(path)

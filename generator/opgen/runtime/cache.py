@@ -3,8 +3,10 @@
 import contextlib
 import hashlib
 import os
+import re
 import sys
 import threading
+import time
 from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
@@ -20,6 +22,13 @@ _LIBRARIES = ("llvmlite-", "numba-", "numba_cuda-", "numpy-", "nvidia_nvvm-")
 _CLOCK_TICK_NS = 10_000_000
 """File times come from a clock that can lag by this much."""
 _SEAL_BYTES = hashlib.sha256().digest_size
+_DEFAULT_MEGABYTES = 256
+_SHARES = 16
+"""Entries whose names begin with the same digit share that part of the limit among them."""
+_OURS = re.compile(r"[0-9a-f]{64}(\.[0-9a-f]{16})?")
+"""An entry, or a draft of one."""
+_USE_TICK_SECONDS = 3600
+"""A read renews an entry's time only after this long, so that most reads write nothing."""
 
 
 def fetch(recipe: Sequence[str], build: Callable[[], bytes], tools: tuple[Path, ...] = ()) -> bytes:
@@ -28,7 +37,7 @@ def fetch(recipe: Sequence[str], build: Callable[[], bytes], tools: tuple[Path, 
     The recipe need not mention the core, the runtime or the libraries that compile. `tools` are
     the folders of any other sources that `build` runs.
     """
-    sources = (*_SOURCE_FOLDERS, *tools)
+    sources, limit = (*_SOURCE_FOLDERS, *tools), _limit()
     with lock:
         environment, folder = _environment(sources), _private_folder()
         if environment is None or folder is None:
@@ -40,6 +49,7 @@ def fetch(recipe: Sequence[str], build: Callable[[], bytes], tools: tuple[Path, 
             # Building imports the compiler, perhaps from files newer than those in the address.
             if _sources_are_as_imported(sources):
                 _write(entry, code)
+                _trim(entry, limit // _SHARES)
         return code
 
 
@@ -75,6 +85,14 @@ def _numba_settings() -> list[tuple[str, str]]:
     return sorted(item for item in os.environ.items() if item[0].startswith("NUMBA_"))
 
 
+def _limit() -> int:
+    """In bytes."""
+    setting = os.environ.get("OPGEN_CACHE_MB", "").strip() or str(_DEFAULT_MEGABYTES)
+    if not setting.isdecimal():
+        raise ValueError(f"OPGEN_CACHE_MB must be a whole number of megabytes, not {setting!r}")
+    return int(setting) << 20
+
+
 def _private_folder() -> Path | None:
     """Entries are run as code, so a folder that someone else could write to is not used."""
     root = os.environ.get("OPGEN_CACHE_DIR")
@@ -100,6 +118,9 @@ def _read(entry: Path) -> bytes | None:
         content = entry.read_bytes()
     except OSError:
         return None
+    with contextlib.suppress(OSError):
+        if time.time() - entry.stat().st_mtime > _USE_TICK_SECONDS:
+            os.utime(entry)
     seal, code = content[:_SEAL_BYTES], content[_SEAL_BYTES:]
     return code if seal == _seal(entry, code) else None
 
@@ -112,3 +133,19 @@ def _write(entry: Path, code: bytes) -> None:
     except OSError:
         with contextlib.suppress(OSError):
             draft.unlink()
+
+
+def _trim(entry: Path, room: int) -> None:
+    """Removes from the entry's share what was used longest ago. Others may be doing the same."""
+    files = []
+    with contextlib.suppress(OSError), os.scandir(entry.parent) as listing:
+        for file in listing:
+            if file.name[0] == entry.name[0] and _OURS.fullmatch(file.name):
+                with contextlib.suppress(OSError):
+                    files.append((file.stat().st_mtime_ns, file.stat().st_size, file.path))
+    for _, size, path in sorted(files, reverse=True):
+        if size <= room:
+            room -= size
+            continue
+        with contextlib.suppress(OSError):
+            os.unlink(path)

@@ -13,6 +13,7 @@ from typing import Any, Literal
 
 from opgen.runtime import cache
 from opgen.runtime.cuda.requirements import import_extra
+from opgen.runtime.package import fitting
 from opgen.runtime.tiling.key import Key
 from opgen.runtime.tiling.record import Launch
 
@@ -86,7 +87,8 @@ class KernelModule:
         )
         # numba finds a function's globals by the name of its module.
         sys.modules[self._name] = module
-        exec(compile(self._text, self._path, "exec"), vars(module))
+        with fitting(self._name):
+            exec(compile(self._text, self._path, "exec"), vars(module))
         return module
 
 

@@ -19,6 +19,7 @@ from opgen.runtime.geometry import Geometry
 from opgen.runtime.kernels import GRADIENT_PACKAGE, Package
 from opgen.runtime.keys import ATTRIBUTES, INPUTS, OUTS, UNKEYABLE, device_key
 from opgen.runtime.layout import Argument, Layout
+from opgen.runtime.package import fitting
 from opgen.runtime.plan import Plan, Recipe, make_recipe
 from opgen.runtime.recording import TRACING, Recorder, check_has_no_out, recorder_for
 from opgen.runtime.request import (
@@ -286,7 +287,8 @@ class Operator:
 
     def _cut(self, geometry: Geometry, device: Device) -> Tiling:
         tiler = Tiler(geometry, device)
-        self.tile(tiler)
+        with fitting(self.package.name):
+            self.tile(tiler)
         return tiler.finish()
 
     def _import_gradient(self) -> "Operator":
