@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from opgen.graph.fuse import fuse
     from opgen.graph.program import Program
     from opgen.graph.values import Value
+    from opgen.runtime.cpu.store import release_memory
     from opgen.runtime.cpu.threads import get_num_threads, set_num_threads
     from opgen.runtime.tensor_type import TensorType
 
@@ -26,6 +27,7 @@ __all__ = [
     "fuse",
     "get_num_threads",
     "ops",
+    "release_memory",
     "set_num_threads",
 ]
 
@@ -40,6 +42,7 @@ _HOMES = {
     "emulate_cuda": "emulation",
     "fuse": "graph.fuse",
     "get_num_threads": "runtime.cpu.threads",
+    "release_memory": "runtime.cpu.store",
     "set_num_threads": "runtime.cpu.threads",
 }
 

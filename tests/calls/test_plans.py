@@ -17,7 +17,7 @@ import opgen
 from opgen import DTypeError, ShapeError, ops
 from opgen.core.dtypes import DType
 from opgen.core.signature import Numeric, Signature, Tensor
-from opgen.runtime import op as op_module
+from opgen.runtime import keys
 from opgen.runtime.op import Operator
 from opgen.runtime.targets import EMULATION
 from opgen.runtime.tiling.device import Cuda
@@ -63,7 +63,7 @@ def test_a_number_passed_as_a_tensor_is_bound_once():
 
 
 def test_a_changing_attribute_is_bound_once_and_the_cache_stays_bounded(monkeypatch):
-    monkeypatch.setattr(op_module, "CACHE_ENTRIES", 8)
+    monkeypatch.setattr(keys, "CACHE_ENTRIES", 8)
     full = Spy(ops.FullOp)
     assert [full.call((), (2, n / 2, None))[1] for n in range(30)] == [n / 2 for n in range(30)]
     assert (full.bindings, len(full.devices)) == (1, 1)

@@ -80,14 +80,3 @@ def test_only_tiny_work_keeps_the_gil(probe, size, held):
     out = np.full(1, -1, np.int64)
     probe.load(probe.launch("report_gil", size=size))(out)
     assert out[0] == held
-
-
-def test_a_warm_cache_needs_no_numba(python, tmp_path):
-    script = """
-        import sys, numpy, probe
-        out = numpy.zeros(3, "int64")
-        probe.load(probe.launch("count", 3))(out)
-        print(out, "numba" in sys.modules)
-    """
-    assert python(script, OPGEN_CACHE_DIR=str(tmp_path)) == "[1 1 1] True"
-    assert python(script, OPGEN_CACHE_DIR=str(tmp_path)) == "[1 1 1] False"

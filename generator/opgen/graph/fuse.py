@@ -18,8 +18,7 @@ from opgen.graph.program import Program
 from opgen.graph.reals import NotKnownYet
 from opgen.graph.values import SizeNotKnown, Value
 from opgen.runtime.arrays.intake import Held, adopt, is_instance
-from opgen.runtime.keys import ATTRIBUTES, UNKEYABLE, is_attribute
-from opgen.runtime.op import keep
+from opgen.runtime.keys import ATTRIBUTES, UNKEYABLE, is_attribute, keep
 from opgen.runtime.recording import TRACING, check_has_no_out, recorder_for, tracing
 from opgen.runtime.tensor_type import TensorType, as_dtype
 from opgen.runtime.tiling.device import Device

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Callable, Hashable
 from operator import attrgetter
 from types import NoneType
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -17,8 +17,20 @@ from opgen.core.dtypes import DType
 
 Describe = Callable[[Any], Hashable]
 
+T = TypeVar("T")
+
+CACHE_ENTRIES = 1024
+"""How many entries each of an op's caches holds before it starts afresh."""
+
 UNKEYABLE = (LookupError, TypeError, RuntimeError)
 """torch raises the last when it is asked for the memory of a tensor that has none."""
+
+
+def keep(cache: dict[Hashable, T], key: Hashable, value: T) -> T:
+    if len(cache) >= CACHE_ENTRIES:
+        cache.clear()
+    cache[key] = value
+    return value
 
 
 def _refuse(value: object) -> Hashable:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from importlib import import_module
 from math import prod
-from typing import Any, ClassVar, NoReturn, TypeVar
+from typing import Any, ClassVar, NoReturn
 
 from opgen.core.errors import DeviceError, DTypeError, ShapeError
 from opgen.core.signature import Numeric, Signature
@@ -17,10 +17,11 @@ from opgen.runtime.binding import Call
 from opgen.runtime.cpu import threads
 from opgen.runtime.geometry import Geometry
 from opgen.runtime.kernels import GRADIENT_PACKAGE, Package
-from opgen.runtime.keys import ATTRIBUTES, INPUTS, OUTS, UNKEYABLE, device_key
+from opgen.runtime.keys import ATTRIBUTES, INPUTS, OUTS, UNKEYABLE, device_key, keep
 from opgen.runtime.layout import Argument, Layout
 from opgen.runtime.package import fitting
 from opgen.runtime.plan import Plan, Recipe, make_recipe
+from opgen.runtime.recall import Shortcuts
 from opgen.runtime.recording import TRACING, Recorder, check_has_no_out, recorder_for
 from opgen.runtime.request import (
     Request,
@@ -39,14 +40,8 @@ from opgen.runtime.tiling.record import Tiling
 from opgen.runtime.tiling.tiler import Tiler
 from opgen.runtime.torch_hooks import compile_call, is_compiling, new_token, torch_router
 
-CACHE_ENTRIES = 1024
-"""How many entries each of an op's caches holds before it starts afresh."""
-
 _REFUSALS = (DTypeError, ValueError)
 _emulation = EMULATION.get
-
-T = TypeVar("T")
-
 
 Key = tuple[object, ...]
 """Ends in one part for each attribute."""
@@ -57,6 +52,7 @@ class _Memo:
     plans: dict[Hashable, Plan] = field(default_factory=dict)
     recipes: dict[Hashable, Recipe] = field(default_factory=dict)
     """By the key of a plan, less the values of its number attributes."""
+    shortcuts: Shortcuts = field(default_factory=Shortcuts)
 
 
 class Operator:
@@ -111,6 +107,22 @@ class Operator:
     ) -> Any:
         if is_compiling():
             return compile_call(self.token, tensors, attributes, out, keepdims, device)
+        try:
+            result = self._memo.shortcuts.run(tensors, attributes, out, keepdims, device)
+        except _REFUSALS as error:
+            self._refuse(error)
+        if result is None:
+            return self._call_by_key(tuple(tensors), attributes, out, keepdims, device)
+        return result
+
+    def _call_by_key(
+        self,
+        tensors: tuple[Any, ...],
+        attributes: tuple[Any, ...],
+        out: Any,
+        keepdims: Any,
+        device: Any,
+    ) -> Any:
         memo = self._memo
         plan = key = None
         try:
@@ -137,7 +149,9 @@ class Operator:
                 if routed is not None:
                     return routed
         try:
-            if plan is None and key is not None:
+            if plan is not None:
+                memo.shortcuts.add((tensors, attributes, out, keepdims, device), plan)
+            elif key is not None:
                 plan = self._renumber(memo, key, attributes)
             if plan is not None and (result := plan(tensors, out)) is not None:
                 return result
@@ -313,13 +327,6 @@ class Op:
 
 def result_types(call: Call) -> tuple[TensorType, ...]:
     return tuple(TensorType(layout.shape, layout.dtype) for layout in call.outputs())
-
-
-def keep(cache: dict[Hashable, T], key: Hashable, value: T) -> T:
-    if len(cache) >= CACHE_ENTRIES:
-        cache.clear()
-    cache[key] = value
-    return value
 
 
 def _key_tells_all(request: Request, keepdims: Any, device: Any) -> bool:

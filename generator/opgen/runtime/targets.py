@@ -14,6 +14,7 @@ from opgen.runtime.arguments import FAULT_BIAS, FAULT_VALUE_BITS
 from opgen.runtime.arrays.library import Place
 from opgen.runtime.arrays.numpy import address
 from opgen.runtime.cpu import launcher as cpu_launcher
+from opgen.runtime.cpu.native.layout import Program
 from opgen.runtime.cpu.processor import vector_bytes
 from opgen.runtime.cpu.threads import get_num_threads
 from opgen.runtime.cuda import driver as cuda_driver
@@ -35,7 +36,8 @@ _FAULT_BYTES = 8
 class Kernels:
     """A tiling's launches, loaded for one target."""
 
-    run: Callable[..., None]
+    run: Any
+    """What the target's `load` gave."""
     workspace_bytes: int
     workspace_cell: int
     """The fault word has the next."""
@@ -74,20 +76,14 @@ class Site:
 class Host:
     device: Cpu
 
-    def load(self, package: Package, tiling: Tiling) -> Callable[..., None]:
+    def load(self, package: Package, tiling: Tiling) -> Program:
         return cpu_launcher.load(package, tiling)
 
     def launcher(self, kernels: Kernels, site: Site) -> Launch:
-        run, cell, nbytes = kernels.run, kernels.workspace_cell, kernels.workspace_bytes
-        if not nbytes and not kernels.checked:
-            return run
-
-        def launch(*cells: object) -> None:
-            scratch, workspace = _host_scratch(nbytes)
-            run(*cells[:cell], workspace, scratch, *cells[cell + 2 :])
-            kernels.raise_fault(scratch.item(0))
-
-        return launch
+        openmp = site.places[0].library.openmp() if kernels.run.pool else None
+        return cpu_launcher.launcher(
+            kernels.run, kernels.workspace_cell, kernels.raise_fault, openmp
+        )
 
 
 @dataclass(frozen=True)

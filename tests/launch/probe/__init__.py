@@ -13,15 +13,13 @@ def tiling(*launches):
 
 
 def compile_kernel(function, key):
-    from numba import types
+    from opgen.runtime.cpu.routines import compile_routines
 
-    from opgen.runtime.cpu.toolchain import compile_object
-
-    return compile_object(function, types.void(types.int64, types.int64, types.int64), "kernel")
+    return compile_routines({"kernel": function})
 
 
-def load(*launches):
+def load(*launches, **options):
     from opgen.runtime.cpu import launcher
 
     launcher._compile = compile_kernel
-    return launcher.load(__name__, tiling(*launches))
+    return launcher.launcher(launcher.load(__name__, tiling(*launches)), **options)

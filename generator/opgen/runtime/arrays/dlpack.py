@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from opgen.core.errors import DeviceError, DTypeError
 from opgen.runtime.arrays.foreign import LEGACY_STREAM, DeviceArray
-from opgen.runtime.arrays.numpy import view_at
+from opgen.runtime.arrays.numpy import capsule_pointer, view_at
 from opgen.runtime.layout import row_major
 from opgen.runtime.tensor_type import as_dtype
 
@@ -48,9 +48,6 @@ class _Versioned(ctypes.Structure):
 _capsule_name = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(
     ("PyCapsule_GetName", ctypes.pythonapi)
 )
-_capsule_pointer = ctypes.PYFUNCTYPE(c_void_p, ctypes.py_object, ctypes.c_char_p)(
-    ("PyCapsule_GetPointer", ctypes.pythonapi)
-)
 
 
 def from_dlpack(array: Any, name: str) -> NDArray[Any] | DeviceArray:
@@ -87,8 +84,8 @@ def _open(capsule: object, name: str) -> tuple[_Tensor, bool]:
     """The tensor, and whether a write to it would be forbidden or lost."""
     if _capsule_name(capsule) != _VERSIONED:
         # Such a producer cannot say that its array is immutable, so NumPy too assumes that it is.
-        return _Tensor.from_address(_capsule_pointer(capsule, b"dltensor")), True
-    managed = _Versioned.from_address(_capsule_pointer(capsule, _VERSIONED))
+        return _Tensor.from_address(capsule_pointer(capsule, b"dltensor")), True
+    managed = _Versioned.from_address(capsule_pointer(capsule, _VERSIONED))
     if managed.major != 1:
         raise DTypeError(f"`{name}` uses DLPack version {managed.major}, but opgen reads version 1")
     return managed.tensor, bool(managed.flags & (_READ_ONLY | _COPIED))

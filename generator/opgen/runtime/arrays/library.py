@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from opgen.core.dtypes import DType
 from opgen.core.errors import DeviceError
+from opgen.runtime.cpu.routines import Packed
 from opgen.runtime.geometry import ALIGNMENT
 from opgen.runtime.layout import Layout
 from opgen.runtime.tensor_type import as_dtype
@@ -33,8 +34,6 @@ class Library(ABC):
 
     address: Callable[[Array], int]
     """Of the first element."""
-    cell: Callable[[Array], object]
-    """The quickest form of the address that the CPU launcher takes."""
     mark_written: Callable[[Sequence[Array]], object] | None = None
     """Tells the library that these arrays have changed behind its back."""
 
@@ -44,6 +43,14 @@ class Library(ABC):
     @abstractmethod
     def layout(self, array: Array, name: str) -> Layout:
         """Refuses what opgen cannot read at all."""
+
+    def cell_reader(self) -> Callable[[Array], object] | None:
+        """The quickest way to an address for the CPU launcher. None if it takes the array."""
+        return self.address
+
+    def openmp(self) -> Packed | None:
+        """The threads on which the library runs its own CPU work."""
+        return None
 
     def byte_strides(self, array: Array) -> tuple[int, ...]:
         return tuple(array.strides)

@@ -1,7 +1,6 @@
 """torch tensors, on the CPU and on GPUs. This module is loaded only once the caller has one."""
 
-import ctypes
-import mmap
+import sys
 from collections.abc import Callable, Hashable, Iterable
 from functools import partial
 from math import prod
@@ -16,14 +15,15 @@ from torch.utils import _python_dispatch
 from opgen.core.dtypes import DType
 from opgen.core.errors import DeviceError, DTypeError
 from opgen.runtime.arrays.library import Array, Library, Place
+from opgen.runtime.arrays.torch_abi import torch_abi
+from opgen.runtime.cpu import openmp, store
+from opgen.runtime.cpu.native.layout import KEPT_FROM, NewTensor
+from opgen.runtime.cpu.routines import Packed, builtin
 from opgen.runtime.geometry import ALIGNMENT
 from opgen.runtime.layout import Layout, row_major
 from opgen.runtime.tensor_type import as_dtype
 
 PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter)
-
-HUGE_PAGES_FROM = 4 << 20
-"""Bytes from which a host result asks for huge pages. NumPy does so from the same size."""
 
 _grad_enabled = torch.is_grad_enabled
 _dispatch_modes = torch._C._len_torch_dispatch_stack
@@ -98,8 +98,15 @@ def place_of(device: Any, name: str) -> Place:
 
 
 class Torch(Library):
-    address = cell = staticmethod(torch.Tensor.data_ptr)
+    address = staticmethod(torch.Tensor.data_ptr)
     mark_written = staticmethod(torch._C._increment_version)
+
+    def cell_reader(self) -> Callable[[Array], object]:
+        abi = torch_abi()
+        return builtin("tensor_address", abi) if abi else self.address
+
+    def openmp(self) -> Packed | None:
+        return openmp.runtime_of(torch._C.__file__)
 
     def place(self, array: Array) -> Place:
         return place_of(array.device, "a tensor")
@@ -132,11 +139,14 @@ class Torch(Library):
         target.copy_(source)
 
     def allocator(self, shape: tuple[int, ...], dtype: DType, place: Place) -> Callable[[], Array]:
-        options = {"dtype": getattr(torch, dtype), "device": _device(place)}
-        allocate = partial(torch.empty_strided, shape, row_major(shape), **options)
+        layout, kind = (shape, row_major(shape)), getattr(torch, dtype)
+        if place.device is not None or not (abi := torch_abi()):
+            return partial(torch.empty_strided, *layout, dtype=kind, device=_device(place))
+        # What Inductor's code allocates with: it skips the parser and the dispatcher.
+        allocate = partial(torch._C._dynamo.guards._empty_strided_cpu, *layout, kind)
         nbytes = prod(shape) * dtype.itemsize
-        if place.device is None and nbytes >= HUGE_PAGES_FROM and hasattr(mmap, "MADV_HUGEPAGE"):
-            return _with_huge_pages(allocate, nbytes)
+        if KEPT_FROM <= nbytes <= sys.maxsize:
+            return builtin("new_tensor", NewTensor(allocate, nbytes, store.address(), abi))
         return allocate
 
     def upload(self, array: NDArray[Any], place: Place) -> Array:
@@ -152,21 +162,6 @@ class Torch(Library):
 
 def _device(place: Place) -> Any:
     return torch.device("cpu") if place.device is None else torch.device("cuda", place.device)
-
-
-def _with_huge_pages(allocate: Callable[[], Array], nbytes: int) -> Callable[[], Array]:
-    """Faulting in fresh 4 KiB pages costs more than most kernels. The advice is only a hint."""
-    advise = ctypes.CDLL(None).madvise
-    advise.argtypes = (ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int)
-
-    def allocate_huge() -> Array:
-        tensor = allocate()
-        skipped = -tensor.data_ptr() % mmap.PAGESIZE
-        whole_pages = (nbytes - skipped) // mmap.PAGESIZE * mmap.PAGESIZE
-        advise(tensor.data_ptr() + skipped, whole_pages, mmap.MADV_HUGEPAGE)
-        return tensor
-
-    return allocate_huge
 
 
 TORCH = Torch()

@@ -1,19 +1,16 @@
 """Turns a tiling into one builtin function that runs its launches on the CPU."""
 
-import ctypes
-import functools
 import math
-from array import array
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from opgen.runtime import cache
-from opgen.runtime.cpu import pool, processor
+from opgen.runtime.cpu import pool, processor, store
 from opgen.runtime.cpu.loader import load_object
 from opgen.runtime.cpu.native.layout import Program, Step
-from opgen.runtime.cpu.routines import load_routine
+from opgen.runtime.cpu.routines import Packed, builtin, pack
 from opgen.runtime.kernels import KernelModule, Package, kernel_module
 from opgen.runtime.tiling.key import Key
 from opgen.runtime.tiling.record import Launch, Tiling
@@ -21,47 +18,34 @@ from opgen.runtime.tiling.record import Launch, Tiling
 TINY_WORK = 1 << 14
 """Up to this many steps keep the GIL: winning it back from another thread can take milliseconds."""
 
-_METH_FASTCALL = 0x80
-
-_new_builtin = ctypes.PYFUNCTYPE(
-    ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p
-)(("PyCFunction_NewEx", ctypes.pythonapi))
 _addresses: dict[tuple[KernelModule, str, str], int] = {}
 
 
-def load(package: Package | str, tiling: Tiling) -> Callable[..., None]:
-    """A function that runs the tiling's launches, from the kernels of `<package>.cpu`.
+def load(package: Package | str, tiling: Tiling) -> Program:
+    """The tiling's launches, from the kernels of `<package>.cpu`."""
+    module, launches = kernel_module(package, "cpu"), tiling.launches
+    tiny = all(each.blocks == 1 for each in launches) and sum(map(_work, launches)) <= TINY_WORK
+    with cache.lock:
+        steps: Any = pack(
+            [Step(_kernel_address(module, x), x.blocks, list(x.words)) for x in launches]
+        )
+        nbytes, team = tiling.workspace_bytes, 0 if tiny else pool.address()
+        return Program(steps, team, np.ndarray, nbytes, store.address() if nbytes else 0)
+
+
+def launcher(
+    program: Program,
+    workspace_cell: int = -1,
+    raise_fault: Callable[[int], None] | None = None,
+    openmp: Packed | None = None,
+) -> Callable[..., None]:
+    """A function that runs the launches, with a workspace and a fault word of its own.
 
     It takes one object for each cell: an array, which stands for the address of its first element,
     or an int, a bool, a float or a complex.
     """
-    module = kernel_module(package, "cpu")
-    with cache.lock:
-        program = _head(tiling)
-        for launch in tiling.launches:
-            step = {
-                Step.KERNEL: _kernel_address(module, launch),
-                Step.BLOCKS: launch.blocks,
-                Step.WORDS: len(launch.words),
-            }
-            program += [*(step[field] for field in sorted(step)), *launch.words]
-        run: Callable[..., None] = _new_builtin(_method(), array("q", program).tobytes(), None)
-    return run
-
-
-def _head(tiling: Tiling) -> list[int]:
-    threaded = any(launch.blocks > 1 for launch in tiling.launches)
-    head = {
-        Program.POOL: pool.address() if threaded else 0,
-        Program.RELEASES_GIL: threaded or sum(map(_work, tiling.launches)) > TINY_WORK,
-        Program.STEPS: len(tiling.launches),
-        Program.NONE: id(None),
-        Program.ARRAY_TYPE: id(np.ndarray),
-        Program.INT_TYPE: id(int),
-        Program.FLOAT_TYPE: id(float),
-        Program.COMPLEX_TYPE: id(complex),
-    }
-    return [head[field] for field in sorted(head)]
+    bound = program._replace(workspace_cell=workspace_cell, raise_fault=raise_fault, openmp=openmp)
+    return builtin("launch", bound)
 
 
 def _work(launch: Launch) -> int:
@@ -82,20 +66,3 @@ def _compile(function: Callable[..., Any], key: Key) -> bytes:
     from opgen.runtime.cpu.compiler import compile_kernel
 
     return compile_kernel(function, key)
-
-
-class _MethodDef(ctypes.Structure):
-    _fields_ = (
-        ("name", ctypes.c_char_p),
-        ("function", ctypes.c_void_p),
-        ("flags", ctypes.c_int),
-        ("doc", ctypes.c_char_p),
-    )
-
-
-@functools.cache
-def _method() -> int:
-    method = _MethodDef(b"launch", load_routine("entry", "call"), _METH_FASTCALL, None)
-    # A builtin reads its definition even as it is freed, which can be after this module is.
-    ctypes.pythonapi.Py_IncRef(ctypes.py_object(method))
-    return ctypes.addressof(method)

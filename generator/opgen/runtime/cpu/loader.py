@@ -1,6 +1,7 @@
 """Links object code into the running process, with llvmlite alone."""
 
 import itertools
+from collections.abc import Sequence
 from functools import cache
 
 import llvmlite.binding as llvm
@@ -11,16 +12,22 @@ _serials = itertools.count()
 
 
 def load_object(code: bytes, symbol: str) -> int:
-    """The address of `symbol`, valid until the process ends.
+    return load_symbols(code, [symbol])[symbol]
+
+
+def load_symbols(code: bytes, symbols: Sequence[str]) -> dict[str, int]:
+    """Their addresses, valid until the process ends.
 
     Each object is a library of its own, so any number of them can define the same symbol. What
     it leaves undefined comes from the process: the C library, libm and CPython.
     """
     builder = llvm.JITLibraryBuilder().add_object_img(code).add_current_process()
-    library = builder.export_symbol(symbol).link(_linker(), f"opgen.{next(_serials)}")
+    for symbol in symbols:
+        builder.export_symbol(symbol)
+    library = builder.link(_linker(), f"opgen.{next(_serials)}")
     # Native threads may be running this code at any time, the interpreter's exit included.
     library.detach()
-    return int(library[symbol])
+    return {symbol: int(library[symbol]) for symbol in symbols}
 
 
 @cache

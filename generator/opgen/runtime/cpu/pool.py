@@ -4,10 +4,11 @@ import ctypes
 import functools
 import mmap
 import os
+import threading
 
 from opgen.runtime.cpu import threads
 from opgen.runtime.cpu.native.layout import Pool, Seat
-from opgen.runtime.cpu.routines import load_routine
+from opgen.runtime.cpu.routines import immortal
 
 _Words = ctypes.c_int64 * (Pool.SIZE + Seat.SIZE * threads.MAX_THREADS)
 
@@ -16,21 +17,20 @@ _Words = ctypes.c_int64 * (Pool.SIZE + Seat.SIZE * threads.MAX_THREADS)
 def address() -> int:
     """Call it with `cache.lock` held."""
     threads.get_num_threads()  # a bad setting raises before any hook is left behind
-    worker = load_routine("team", "work")
     words = _Words.from_buffer(mmap.mmap(-1, ctypes.sizeof(_Words), flags=mmap.MAP_PRIVATE))
-    # Workers outlive the interpreter, so this memory must never be freed.
-    ctypes.pythonapi.Py_IncRef(ctypes.py_object(words))
+    immortal(words)  # Workers outlive the interpreter.
 
     def resize() -> None:
         words[Pool.THREADS] = threads.get_num_threads()
 
     def reset() -> None:
-        """Leaves a pool with no workers and no launch, which is what a forked child has."""
+        """A forked child has no workers and no launch."""
         ctypes.memset(words, 0, ctypes.sizeof(words))
-        words[Pool.WORKER] = worker
+        words[Pool.MAIN_THREAD], words[Pool.FORKED] = threading.get_ident(), True
         resize()
 
     threads.on_change(resize)
     os.register_at_fork(after_in_child=reset)
-    reset()
+    words[Pool.MAIN_THREAD] = threading.main_thread().ident or 0
+    resize()
     return ctypes.addressof(words)

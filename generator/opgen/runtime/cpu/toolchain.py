@@ -35,7 +35,7 @@ def compile_module(function: Callable[..., Any], signature: Any, symbol: str) ->
     for value in (*module.functions, *module.global_variables):
         if not value.is_declaration and value.name != symbol:
             value.linkage = "internal"
-    _optimize(module)
+    processor.optimize(module)
     for value in (*module.functions, *module.global_variables):
         if value.name.startswith(_NUMBA_SYMBOLS):
             raise RuntimeError(f"{function.__name__} needs {value.name}, which only numba provides")
@@ -92,12 +92,3 @@ def _c_wrapper(context: Any, description: Any, symbol: str) -> ir.Module:
         builder.unreachable()
     builder.ret(result)
     return module
-
-
-def _optimize(module: llvm.ModuleRef) -> None:
-    # Kernels choose their own vectors and unrolling: no loop is unrolled here, even a short one.
-    options = llvm.create_pipeline_tuning_options(speed_level=2)
-    options.loop_vectorization = options.slp_vectorization = False
-    options.loop_unrolling = options.loop_interleaving = False
-    passes = llvm.create_pass_builder(processor.target_machine(), options)
-    passes.getModulePassManager().run(module, passes)

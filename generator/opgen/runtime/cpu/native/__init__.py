@@ -1,1 +1,4 @@
-"""The launcher and the thread pool, in numba. Only `layout` is imported on a warm cache."""
+"""The runtime's own native code, in the Python that `translate` takes.
+
+Only `layout` is imported on a warm cache.
+"""

@@ -1,88 +1,114 @@
 """The builtin function that turns Python objects into cells and runs a program's launches."""
 
-from numba import types
-
 from opgen.runtime.arguments import CELL_WORDS
-from opgen.runtime.cpu.native.layout import Program, Step
+from opgen.runtime.cpu.native.layout import Pool, Program, Word
 from opgen.runtime.cpu.native.machine import (
+    DOUBLE,
     WORD_BYTES,
     c_function,
-    call_kernel,
-    double_bits,
-    inlined,
-    read,
-    single_pair_bits,
+    call,
+    single_pair,
     stack_words,
-    write,
 )
+from opgen.runtime.cpu.native.objects import (
+    COMPLEX_TYPE,
+    DATA,
+    FLOAT_TYPE,
+    INT_TYPE,
+    NONE,
+    TYPE,
+    another,
+    as_integer,
+    as_real,
+    call_object,
+    drop_reference,
+    is_a,
+    new_integer,
+    no_memory,
+    pending_error,
+    record_of,
+)
+from opgen.runtime.cpu.native.openmp import can_borrow, run_borrowed
+from opgen.runtime.cpu.native.signals import Watch, is_interrupted, release_gil, take_gil
+from opgen.runtime.cpu.native.store import give_back, take
 from opgen.runtime.cpu.native.team import run_blocks, start_workers
 
-# An object's header ends with its type, and NumPy's ABI puts an array's address right after it.
-ARRAY_DATA = object.__basicsize__ // WORD_BYTES
-OBJECT_TYPE = ARRAY_DATA - 1
-
-bytes_data = c_function("PyBytes_AsString", types.int64, 1)
-is_subtype = c_function("PyType_IsSubtype", types.int32, 2)
-as_integer = c_function("PyLong_AsLongLong", types.int64, 1)
-as_real = c_function("PyFloat_AsDouble", types.float64, 1)
-real_part = c_function("PyComplex_RealAsDouble", types.float64, 1)
-imaginary_part = c_function("PyComplex_ImagAsDouble", types.float64, 1)
-pending_error = c_function("PyErr_Occurred", types.int64, 0)
-add_reference = c_function("Py_IncRef", types.void, 1)
-release_gil = c_function("PyEval_SaveThread", types.int64, 0)
-take_gil = c_function("PyEval_RestoreThread", types.void, 1)
+real_part = c_function("PyComplex_RealAsDouble", DOUBLE)
+imaginary_part = c_function("PyComplex_ImagAsDouble", DOUBLE)
+this_thread = c_function("PyThread_get_thread_ident")
 
 
-def call(self: int, objects: int, count: int) -> int:
-    """Follows CPython's METH_FASTCALL convention; `self` is the program, as bytes."""
-    program = bytes_data(self)
+def launch(self: Word, objects: Word, count: int) -> Word:
+    program: Program = record_of(self)
     cells = stack_words(CELL_WORDS * count)
     for index in range(count):
-        if not fill_cell(program, cells + WORD_BYTES * CELL_WORDS * index, read(objects, index)):
+        if not fill_cell(program, cells + WORD_BYTES * CELL_WORDS * index, objects[index]):
             return 0
-    pool = read(program, Program.POOL)
-    if pool != 0:
-        start_workers(pool)
-    thread_state = release_gil() if read(program, Program.RELEASES_GIL) else 0
-    step = program + WORD_BYTES * Program.SIZE
-    for _ in range(read(program, Program.STEPS)):
-        kernel, blocks = read(step, Step.KERNEL), read(step, Step.BLOCKS)
-        words = step + WORD_BYTES * Step.SIZE
-        if blocks == 1:
-            call_kernel(kernel, cells, words, 0)
+    workspace, fault = 0, stack_words(1)
+    fault[0] = 0
+    if program.store:
+        workspace = take(program.store, program.workspace_bytes)
+        if not workspace:
+            return no_memory()
+    if program.workspace_cell >= 0:
+        cells[CELL_WORDS * program.workspace_cell] = workspace
+        cells[CELL_WORDS * (program.workspace_cell + 1)] = fault
+    finished = True
+    if program.pool:
+        finished = run_without_gil(program, cells)
+    else:
+        for step in program.steps:
+            call(step.kernel, cells, step.words, 0)
+    give_back(workspace)
+    if not finished:
+        return 0
+    return report(program, fault) if fault[0] else another(NONE)
+
+
+def run_without_gil(program: Program, cells: Word) -> Word:
+    """False if a signal's handler has raised. Either way, no thread is still in a kernel."""
+    pool: Word = program.pool
+    is_main = this_thread() == pool[Pool.MAIN_THREAD]
+    borrows = is_main and program.openmp and can_borrow(program.openmp, pool)
+    for step in program.steps:
+        if step.blocks > 1 and not borrows:
+            start_workers(pool)
+    watch = stack_words(Watch.SIZE)
+    watch[Watch.DEADLINE], watch[Watch.RAISED] = 0, False
+    watch[Watch.THREAD_STATE] = release_gil()
+    signals = watch if is_main else 0
+    for step in program.steps:
+        if step.blocks > 1 and borrows:
+            run_borrowed(program.openmp, pool, step, cells, signals)
         else:
-            run_blocks(pool, kernel, cells, words, blocks)
-        step = words + WORD_BYTES * read(step, Step.WORDS)
-    if thread_state != 0:
-        take_gil(thread_state)
-    none: int = read(program, Program.NONE)
-    add_reference(none)
-    return none
+            run_blocks(pool, step, cells, signals)
+        if is_interrupted(signals):
+            break
+    take_gil(watch[Watch.THREAD_STATE])
+    return not watch[Watch.RAISED]
 
 
-@inlined
-def fill_cell(program: int, cell: int, value: int) -> bool:
+def report(program: Program, fault: Word) -> Word:
+    fault[0] = new_integer(fault[0])
+    result = call_object(program.raise_fault, fault, 1, 0) if fault[0] else 0
+    drop_reference(fault[0])
+    return result
+
+
+def fill_cell(program: Program, cell: Word, value: Word) -> Word:
     """False, with Python's exception set, if the object is neither an array nor a number."""
-    kind = read(value, OBJECT_TYPE)
-    real = imaginary = 0.0
-    if kind == read(program, Program.INT_TYPE):
+    real, imaginary = 0, 0
+    if value[TYPE] == INT_TYPE:
         first = as_integer(value)
-    elif is_a(kind, read(program, Program.ARRAY_TYPE)):
-        first = read(value, ARRAY_DATA)
-    elif is_a(kind, read(program, Program.FLOAT_TYPE)):
+    elif value[TYPE] != FLOAT_TYPE and is_a(value, program.array_type):
+        first = value[DATA]
+    elif is_a(value, FLOAT_TYPE):
         real = as_real(value)
-        first = double_bits(real)
-    elif is_a(kind, read(program, Program.COMPLEX_TYPE)):
+        first = real
+    elif is_a(value, COMPLEX_TYPE):
         real, imaginary = real_part(value), imaginary_part(value)
-        first = double_bits(real)
+        first = real
     else:
         first = as_integer(value)
-    write(cell, 0, first)
-    write(cell, 1, double_bits(imaginary))
-    write(cell, 2, single_pair_bits(real, imaginary))
-    return bool(first != -1 or pending_error() == 0)
-
-
-@inlined
-def is_a(kind: int, base: int) -> bool:
-    return bool(kind == base or is_subtype(kind, base) != 0)
+    cell[0], cell[1], cell[2] = first, imaginary, single_pair(real, imaginary)
+    return first != -1 or not pending_error()

@@ -1,33 +1,162 @@
-"""The records that Python shares with the native code. Each member is the index of a word."""
+"""The records that Python shares with native code.
+
+A field of a `NamedTuple` is one word, as `routines.builtin` packs it. A member of an `IntEnum` is
+the index of a word in memory that native code writes.
+"""
 
 from enum import IntEnum
+from typing import Any, NamedTuple
+
+Word = Any
+"""In native code, a number or an address."""
+
+HEADER_WORDS = object.__basicsize__ // 8
+"""What every Python object starts with."""
 
 
-class Program(IntEnum):
-    """The head of a tiling's launches. A `Step` follows for each."""
+class Step(NamedTuple):
+    """One launch."""
 
-    POOL = 0
-    """The pool's address, or 0 if every launch has one block."""
-    RELEASES_GIL = 1
-    STEPS = 2
-    NONE = 3
-    """This and the next four are addresses of Python objects."""
-    ARRAY_TYPE = 4
-    INT_TYPE = 5
-    FLOAT_TYPE = 6
-    COMPLEX_TYPE = 7
-    SIZE = 8
+    kernel: int
+    blocks: int
+    words: list[int]
 
 
-class Step(IntEnum):
-    """One launch. The words for its kernel follow."""
+class OpenMp(NamedTuple):
+    """The functions of another library's OpenMP runtime."""
 
-    KERNEL = 0
-    BLOCKS = 1
-    WORDS = 2
-    """How many."""
-    SIZE = 3
+    parallel: int
+    max_threads: int
+    num_threads: int
+    thread_num: int
 
+
+class Program(NamedTuple):
+    """A tiling's launches."""
+
+    steps: list[Step]
+    pool: int
+    """The pool's address, or 0 for work so small that it keeps the GIL."""
+    array_type: Word
+    workspace_bytes: int = 0
+    store: int = 0
+    """If there is a workspace, where it comes from."""
+    workspace_cell: int = -1
+    """The fault word has the next."""
+    raise_fault: Word = None
+    openmp: Word = None
+    """An `OpenMp` whose threads are to be used in place of the pool's."""
+
+
+class Reader(NamedTuple):
+    """How a cell is filled from the argument or the result in the same position."""
+
+    cell: int
+    read: Word
+    """A function, or None where the object is its own cell."""
+
+
+class Hazard(NamedTuple):
+    """The cells of an `out` and of an earlier array, and the distances at which they may meet."""
+
+    first: int
+    second: int
+    low: int
+    high: int
+    may_coincide: bool
+    overlap: Word
+    """A function of the two cells, which takes a closer look."""
+
+
+class Mark(NamedTuple):
+    """An `out` whose library must be told of the write, by a function that takes a tuple."""
+
+    cell: int
+    mark: Word
+
+
+class Plan(NamedTuple):
+    launch: Word
+    template: Word
+    """A tuple of all the cells, with 0 for each that is filled at the call."""
+    readers: list[Reader]
+    allocators: list[Word]
+    """Empty where the call has an `out`."""
+    hazards: list[Hazard]
+    marks: list[Mark]
+
+
+class NewArray(NamedTuple):
+    """Two functions of NumPy's C API, and what they are given."""
+
+    new_from_descriptor: int
+    set_handler: int
+    array_type: Word
+    descriptor: Word
+    rank: int
+    shape: list[int]
+    handler: Word
+    """The capsule through which NumPy takes memory from the store, or None."""
+
+
+class TorchAbi(NamedTuple):
+    """Where this build of torch keeps things: indices of words, then addresses of functions."""
+
+    storage: int
+    """In a `TensorImpl`, as is the next."""
+    key_set: int
+    data: int
+    """In a `StorageImpl`. The deleter and its argument follow."""
+    get_dim: int
+    get_sizes: int
+    get_strides: int
+    get_dtype: int
+    get_data_ptr: int
+    requires_grad: int
+    grad_enabled: int
+    is_key_included: int
+    dense_keys: list[int]
+    """The key sets of tensors that are nothing but CPU memory."""
+    watching_keys: list[int]
+    """The dispatch keys of modes, transforms and tracers."""
+    tensor_type: Word
+    parameter_type: Word
+    device_type: Word
+    forward_ad: Word
+    """That module's globals."""
+    level_name: Word
+
+
+class NewTensor(NamedTuple):
+    allocate: Word
+    nbytes: int
+    store: int
+    abi: Word
+
+
+class Recall(NamedTuple):
+    known: Word
+    """A dict from the hash of a fingerprint to a tuple that starts with it and its plan."""
+    array_type: Word
+    tracing: Word
+    emulation: Word
+    abi: Word
+    """A `TorchAbi`, once there has been a tensor."""
+
+
+class Store(IntEnum):
+    """The freed memory that is kept. An address and a size follow for each block, oldest first."""
+
+    LOCKED = 0
+    LIMIT = 1
+    BYTES = 2
+    COUNT = 3
+    SIZE = 4
+
+
+MOST_BLOCKS = 256
+KEPT_FROM = 64 << 10
+"""Bytes. malloc does well with less."""
 
 LINE_WORDS = 16
 """Words that different threads write lie this far apart: cache lines are fetched in pairs."""
@@ -37,11 +166,11 @@ class Pool(IntEnum):
     """The head of the pool. A `Seat` follows for each thread."""
 
     THREADS = 0
-    WORKER = 1
-    """The address of the function that a worker runs."""
-    STARTED = 2
+    STARTED = 1
     """How many workers there are."""
-    BUSY = 3
+    BUSY = 2
+    MAIN_THREAD = 3
+    FORKED = 4
     NEXT_BLOCK = LINE_WORDS
     """The first unclaimed block among those that no seat was offered."""
     SIZE = 2 * LINE_WORDS

@@ -7,23 +7,21 @@ that are inside the launch, and a worker reads a launch only while the caller wa
 
 import sys
 
-from numba import types
-
-from opgen.runtime.cpu.native.layout import Pool, Seat
+from opgen.runtime.cpu.native.layout import Pool, Seat, Step, Word
 from opgen.runtime.cpu.native.machine import (
+    INT,
     WORD_BYTES,
     atomic_read,
     atomic_write,
     c_function,
-    call_kernel,
-    inlined,
+    call,
+    least,
     pause,
-    read,
     replace,
     stack_words,
     take_next,
-    write,
 )
+from opgen.runtime.cpu.native.signals import is_interrupted
 
 IDLE, OFFERED, RUNNING = range(3)
 
@@ -33,35 +31,33 @@ SPINS_BEFORE_YIELD = 1024
 
 KNOWS_CORES = sys.platform == "linux"
 
-allocate_lock = c_function("PyThread_allocate_lock", types.int64, 0)
-acquire_lock = c_function("PyThread_acquire_lock", types.int32, 2)
-release_lock = c_function("PyThread_release_lock", types.void, 1)
-free_lock = c_function("PyThread_free_lock", types.void, 1)
-start_thread = c_function("PyThread_start_new_thread", types.int64, 2)
-yield_core = c_function("sched_yield", types.int32, 0)
-current_core = c_function("sched_getcpu", types.int32, 0)
-get_cores = c_function("sched_getaffinity", types.int32, 3)
-set_cores = c_function("sched_setaffinity", types.int32, 3)
+allocate_lock = c_function("PyThread_allocate_lock")
+acquire_lock = c_function("PyThread_acquire_lock", INT)
+release_lock = c_function("PyThread_release_lock")
+free_lock = c_function("PyThread_free_lock")
+start_thread = c_function("PyThread_start_new_thread")
+yield_core = c_function("sched_yield", INT)
+current_core = c_function("sched_getcpu", INT)
+get_cores = c_function("sched_getaffinity", INT)
+set_cores = c_function("sched_setaffinity", INT)
 CORE_SET_WORDS = 16
 
 
-@inlined
-def seat_at(pool: int, number: int) -> int:
+def seat_at(pool: Word, number: int) -> Word:
     return pool + WORD_BYTES * (Pool.SIZE + Seat.SIZE * number)
 
 
-@inlined
-def start_workers(pool: int) -> None:
+def start_workers(pool: Word) -> None:
     """Needs the GIL, which makes it the only writer of what it sets."""
-    for number in range(read(pool, Pool.STARTED) + 1, read(pool, Pool.THREADS)):
+    for number in range(pool[Pool.STARTED] + 1, pool[Pool.THREADS]):
         seat, bell = seat_at(pool, number), allocate_lock()
         if bell == 0:
             break
         acquire_lock(bell, 1)
-        write(seat, Seat.POOL, pool)
-        write(seat, Seat.NUMBER, number)
-        write(seat, Seat.BELL, bell)
-        if start_thread(read(pool, Pool.WORKER), seat) == -1:
+        seat[Seat.POOL] = pool
+        seat[Seat.NUMBER] = number
+        seat[Seat.BELL] = bell
+        if start_thread(work, seat) == -1:
             # The system has no more threads to give: make do with those there are.
             free_lock(bell)
             atomic_write(pool, Pool.THREADS, number)
@@ -69,28 +65,32 @@ def start_workers(pool: int) -> None:
         atomic_write(pool, Pool.STARTED, number)
 
 
-@inlined
-def run_blocks(pool: int, kernel: int, cells: int, words: int, blocks: int) -> None:
-    team = min(blocks, atomic_read(pool, Pool.THREADS), atomic_read(pool, Pool.STARTED) + 1)
-    if team == 1 or not replace(pool, Pool.BUSY, 0, 1):
+def run_blocks(pool: Word, step: Step, cells: Word, watch: Word) -> None:
+    kernel, words, blocks = step.kernel, step.words, step.blocks
+    threads = least(atomic_read(pool, Pool.THREADS), atomic_read(pool, Pool.STARTED) + 1)
+    team = least(blocks, threads)
+    if team <= 1 or not replace(pool, Pool.BUSY, 0, 1):
         for block in range(blocks):
-            call_kernel(kernel, cells, words, block)
+            if block and is_interrupted(watch):
+                return
+            call(kernel, cells, words, block)
         return
     if blocks > team:
-        write(pool, Pool.NEXT_BLOCK, team)
+        pool[Pool.NEXT_BLOCK] = team
     core = current_core() if KNOWS_CORES else 0
     # Last seat first, so that a worker is never woken before its offer is there.
-    for number in range(team - 1, -1, -1):
+    for turn in range(team):
+        number = team - 1 - turn
         seat = seat_at(pool, number)
-        write(seat, Seat.KERNEL, kernel)
-        write(seat, Seat.CELLS, cells)
-        write(seat, Seat.WORDS, words)
-        write(seat, Seat.BLOCKS, blocks)
-        write(seat, Seat.TEAM, team)
-        write(seat, Seat.CALLER_CORE, core)
+        seat[Seat.KERNEL] = kernel
+        seat[Seat.CELLS] = cells
+        seat[Seat.WORDS] = words
+        seat[Seat.BLOCKS] = blocks
+        seat[Seat.TEAM] = team
+        seat[Seat.CALLER_CORE] = core
         if number > 0:
             atomic_write(seat, Seat.STATE, OFFERED)
-    take_part(pool, 0)
+    take_part(pool, 0, watch)
     for number in range(1, team):
         spins = 0
         while atomic_read(seat_at(pool, number), Seat.STATE) != IDLE:
@@ -102,49 +102,45 @@ def run_blocks(pool: int, kernel: int, cells: int, words: int, blocks: int) -> N
     atomic_write(pool, Pool.BUSY, 0)
 
 
-@inlined
-def take_part(pool: int, own: int) -> None:
+def take_part(pool: Word, own: int, watch: Word) -> None:
     """Runs the seat's own block, and then every block that is still unclaimed."""
     seat = seat_at(pool, own)
-    kernel, cells, words = read(seat, Seat.KERNEL), read(seat, Seat.CELLS), read(seat, Seat.WORDS)
-    blocks, team = read(seat, Seat.BLOCKS), read(seat, Seat.TEAM)
+    kernel, cells, words = seat[Seat.KERNEL], seat[Seat.CELLS], seat[Seat.WORDS]
+    blocks, team = seat[Seat.BLOCKS], seat[Seat.TEAM]
     for turn in range(team):
         number = own + turn if own + turn < team else own + turn - team
-        if turn > 0 and not claim(seat_at(pool, number), Seat.STATE, OFFERED, IDLE):
-            continue
-        # Waking costs a system call each, so it spreads as a tree.
-        for child in range(2 * number + 1, min(2 * number + 3, team)):
-            if claim(seat_at(pool, child), Seat.ASLEEP, 1, 0):
-                release_lock(read(seat_at(pool, child), Seat.BELL))
-        call_kernel(kernel, cells, words, number)
-        block = take_next(pool, Pool.NEXT_BLOCK) if blocks > team else blocks
-        while block < blocks:
-            call_kernel(kernel, cells, words, block)
-            block = take_next(pool, Pool.NEXT_BLOCK)
+        if turn == 0 or claim(seat_at(pool, number), Seat.STATE, OFFERED, IDLE):
+            # Waking costs a system call each, so it spreads as a tree.
+            for child in range(2 * number + 1, least(2 * number + 3, team)):
+                if claim(seat_at(pool, child), Seat.ASLEEP, 1, 0):
+                    release_lock(seat_at(pool, child)[Seat.BELL])
+            block = number
+            while block < blocks:
+                call(kernel, cells, words, block)
+                if blocks > team and is_interrupted(watch):
+                    atomic_write(pool, Pool.NEXT_BLOCK, blocks)
+                block = take_next(pool, Pool.NEXT_BLOCK) if blocks > team else blocks
 
 
-@inlined
-def claim(seat: int, index: int, old: int, new: int) -> bool:
+def claim(seat: Word, index: int, old: int, new: int) -> Word:
     """Looks first, because a failed `replace` would still take the cache line from its owner."""
-    return bool(atomic_read(seat, index) == old and replace(seat, index, old, new))
+    return atomic_read(seat, index) == old and replace(seat, index, old, new)
 
 
-@inlined
-def step_aside(core: int, cores: int) -> bool:
+def step_aside(core: int, cores: Word) -> Word:
     """Moves this thread off a core, if it may use another. `cores` is room for a set of them."""
-    size, index, bit = CORE_SET_WORDS * WORD_BYTES, core // 64, 1 << core % 64
+    size, index, bit = CORE_SET_WORDS * WORD_BYTES, core >> 6, 1 << (core & 63)
     if core < 0 or get_cores(0, size, cores) != 0:
         return False
-    allowed = read(cores, index)
-    write(cores, index, allowed & ~bit)
+    allowed = cores[index]
+    cores[index] = allowed ^ (allowed & bit)
     moved = set_cores(0, size, cores) == 0
-    write(cores, index, allowed)
+    cores[index] = allowed
     set_cores(0, size, cores)
-    return bool(moved)
+    return moved
 
 
-@inlined
-def patience(seat: int, cores: int) -> int:
+def patience(seat: Word, cores: Word) -> int:
     """How long to spin for the next offer: not at all on a core that the caller is waiting for.
 
     Unless another core is wholly idle, Linux wakes a thread on its waker's, and leaves it there.
@@ -156,15 +152,14 @@ def patience(seat: int, cores: int) -> int:
     return SPINS_BEFORE_SLEEP
 
 
-def work(seat: int) -> None:
+def work(seat: Word) -> None:
     """A worker's whole life. It never touches the interpreter, and ends with the process."""
-    pool, number, bell = read(seat, Seat.POOL), read(seat, Seat.NUMBER), read(seat, Seat.BELL)
+    pool, number, bell = seat[Seat.POOL], seat[Seat.NUMBER], seat[Seat.BELL]
     cores = stack_words(CORE_SET_WORDS)
     spins = patience(seat, cores)
-    # The condition always holds; numba cannot compile a function that has no way out.
-    while number > 0:
+    while True:
         if claim(seat, Seat.STATE, OFFERED, RUNNING):
-            take_part(pool, number)
+            take_part(pool, number, 0)
             atomic_write(seat, Seat.STATE, IDLE)
             spins = patience(seat, cores)
         elif spins > 0:

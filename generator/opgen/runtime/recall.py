@@ -1,0 +1,56 @@
+"""The quickest way through a call that has been made before, all of it in native code."""
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from opgen.runtime.cpu.native.layout import Recall
+from opgen.runtime.cpu.routines import builtin
+from opgen.runtime.keys import keep
+from opgen.runtime.plan import Plan
+from opgen.runtime.recording import TRACING
+from opgen.runtime.targets import EMULATION
+
+Arguments = tuple[tuple[Any, ...], tuple[Any, ...], Any, Any, Any]
+"""The tensors, the attributes, `out`, `keepdims` and `device`."""
+
+
+class Shortcuts:
+    """Plans, by the fingerprints of calls on NumPy arrays and CPU tensors."""
+
+    def __init__(self) -> None:
+        self.run: Callable[..., Any] = _unknown
+        """Takes the `Arguments`. Gives the call's result, or None, having done nothing."""
+        self._fingerprint: Callable[..., bytes | None] = _unknown
+        self._known: dict[Any, tuple[bytes, Plan, object]] = {}
+        self._reads_torch: bool | None = None
+
+    def add(self, arguments: Arguments, plan: Plan) -> None:
+        """The plan must be right for every call whose quick key is that of this one."""
+        if self._reads_torch != ("opgen.runtime.arrays.torch" in sys.modules):
+            self._bind()
+        if found := self._fingerprint(*arguments):
+            _, attributes, _, keepdims, device = arguments
+            entry = found, plan, _frozen((attributes, keepdims, device))
+            keep(self._known, int.from_bytes(found[:8], sys.byteorder), entry)
+
+    def _bind(self) -> None:
+        abi = None
+        if reads_torch := "opgen.runtime.arrays.torch" in sys.modules:
+            from opgen.runtime.arrays.torch_abi import torch_abi
+
+            abi = torch_abi()
+        record = Recall(self._known, np.ndarray, TRACING, EMULATION, abi)
+        self.run, self._fingerprint = builtin("recall", record), builtin("fingerprint", record)
+        self._reads_torch = reads_torch
+
+
+def _unknown(*arguments: object) -> None:
+    return None
+
+
+def _frozen(value: object) -> object:
+    """Keeps alive each object whose address is in a fingerprint, whatever happens to a list."""
+    return (value, *map(_frozen, value)) if isinstance(value, tuple | list) else value
