@@ -1,16 +1,21 @@
-"""Fits the polynomials of the CPU's vector math, and writes them as `lanes/coefficients.py`."""
+"""Fits the polynomials of the CPU's vector math, and writes them into `runtime/lanes`."""
 
 import textwrap
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 import mpmath as mp
 import numpy as np
 
-TARGET = Path(__file__).parents[1] / "generator/opgen/runtime/lanes/coefficients.py"
+TARGET = Path(__file__).parents[1] / "generator/opgen/runtime/lanes"
 PRECISION = {32: 24, 64: 53}
+SHORT = {32: 11, 64: 32}
+"""The bits in a number whose product with any exponent is exact."""
 NODES = 120
 PIECES = 32
+ENTRIES = {32: 32, 64: 16}
+"""In a table: what two AVX-512 registers hold."""
 
 Function = Callable[[mp.mpf], mp.mpf]
 
@@ -91,9 +96,18 @@ def polynomials() -> Iterator[tuple[str, str, dict[int, list[float]]]]:
     fine_log = remainder_of(
         lambda z: 2 * mp.atanh(mp.sqrt(z)) / mp.sqrt(z), lambda z: 2 + 2 * z / 3, lambda z: z * z
     )
+    step, halves = remainder_of(mp.exp, lambda r: 1, lambda r: r), {32: 0.01084, 64: 0.02167}
+    log_step = remainder_of(mp.log1p, lambda r: r - r * r / 2, lambda r: r**3)
     # A large argument's quadrant comes from a rounded product, so its rest can pass pi / 4.
     quadrant = (0.795**2, 0.7855**2)
     yield "EXPM1", "e^r = 1 + r + r^2 P(r)", both(expm1, -0.3467, 0.3467, 5, 10)
+    for name, terms in (("EXP_STEP", (2, 6)), ("FINE_EXP_STEP", (3, 7))):
+        fits = {
+            w: fit(*step, -halves[w], halves[w], n, w) for w, n in zip(halves, terms, strict=True)
+        }
+        yield name, "e^r = 1 + r P(r), within half a step of EXP_STEPS", fits
+    fits = {32: fit(*log_step, -0.0236, 0.0236, 4, 32), 64: fit(*log_step, -0.047, 0.047, 10, 64)}
+    yield "LOG_STEP", "log(1 + r) = r - r^2 / 2 + r^3 P(r), within half a step of LOG_STEPS", fits
     yield "SINH", "sinh x = x + x^3 P(x^2)", both(odd(mp.sinh), 0, 1, 3, 7)
     yield "LOG", "log((1 + s) / (1 - s)) = 2 s + s^3 P(s^2)", both(log, 0, 0.0295, 3, 7)
     yield "FINE_LOG", "The same = 2 s + 2/3 s^3 + s^5 P(s^2)", both(fine_log, 0, 0.0295, 4, 8)
@@ -118,24 +132,26 @@ def intervals(offset: float, bits: int) -> Iterator[tuple[int, float, float]]:
         yield key % PIECES, *(ends.view(np.float32) - offset).tolist()
 
 
-def table(function: Function, offset: float, bits: int) -> tuple[float, int, list[object]]:
-    slots = {slot: piece(function, low, high) for slot, low, high in intervals(offset, bits)}
+def table(
+    function: Function, offset: float, bits: int, terms: int = 5
+) -> tuple[float, int, list[object]]:
+    slots = {slot: piece(function, *ends, terms) for slot, *ends in intervals(offset, bits)}
     return offset, bits, list(zip(*(slots[slot] for slot in range(PIECES)), strict=True))
 
 
-def piece(function: Function, low: float, high: float) -> list[float]:
-    """A centre, and then a quartic in the distance from it."""
+def piece(function: Function, low: float, high: float, terms: int) -> list[float]:
+    """A centre, and then a polynomial in the distance from it."""
     if low == 0:
         value, slope = function(0), rounded(mp.diff(function, 0), 24)
         rest = remainder_of(function, lambda x: value + slope * x, lambda x: x * x)
-        return [0, float(value), slope, *fit(*rest, low, high, 3, 32)]
+        return [0, float(value), slope, *fit(*rest, low, high, terms - 2, 32)]
     if 1 - function(low) < 2**-24:
-        return [low, 1, 0, 0, 0, 0]
+        return [low, 1, *[0] * (terms - 1)]
     # Near the middle, some point's value is very nearly an f32, which saves a rounding error.
     centres = [(low + high) / 2 + (high - low) * k / 2048 for k in range(-32, 33)]
     centre = min(centres, key=lambda x: abs(rounded(function(x), 24) - function(x)))
     shifted = (lambda d: function(centre + d), lambda d: 1 / function(centre + d))
-    return [centre, *fit(*shifted, low - centre, high - centre, 5, 32)]
+    return [centre, *fit(*shifted, low - centre, high - centre, terms, 32)]
 
 
 def parts(x: mp.mpf, *bits: int) -> list[float]:
@@ -146,11 +162,24 @@ def parts(x: mp.mpf, *bits: int) -> list[float]:
     return found
 
 
+def in_two(values: list[mp.mpf], width: int, lead: Callable[[mp.mpf], float]) -> list[list[float]]:
+    return [[lead(x) for x in values], [rounded(x - lead(x), PRECISION[width]) for x in values]]
+
+
+def truncated(width: int, x: mp.mpf) -> float:
+    return float(mp.nint(x * 2 ** SHORT[width]) / 2 ** SHORT[width])
+
+
+def logs_of_steps(count: int) -> list[mp.mpf]:
+    """For the steps from a half to below one and a half."""
+    return [mp.log(mp.mpf(count) / (k + count * (2 * k < count))) for k in range(count)]
+
+
 def definitions() -> Iterator[tuple[str, str, object]]:
     yield from polynomials()
     short = "in two parts, of which the first times an exponent is exact"
     for name, x in (("LN2", mp.log(2)), ("LOG10_2", mp.log10(2))):
-        yield name, f"{mp.nstr(x, 5)} {short}", {32: parts(x, 11, 24), 64: parts(x, 32, 53)}
+        yield name, f"{mp.nstr(x, 5)} {short}", {w: parts(x, SHORT[w], PRECISION[w]) for w in SHORT}
     quarter, two_thirds = mp.pi / 2, mp.mpf(2) / 3
     for name, x, count in (("TWO_THIRDS", two_thirds, 2), ("HALF_PI", quarter, 3)):
         split = {width: parts(x, *[bits] * count) for width, bits in PRECISION.items()}
@@ -158,13 +187,16 @@ def definitions() -> Iterator[tuple[str, str, object]]:
     narrow = {32: parts(quarter, 11, 11, 11, 11, 24), 64: parts(quarter, 33, 33, 33, 53)}
     yield "HALF_PI_SHORT", "pi / 2 in parts whose products with a small integer are exact", narrow
 
-    step = remainder_of(mp.exp, lambda r: 1, lambda r: r)
-    powers = [rounded(mp.mpf(2) ** (mp.mpf(k) / PIECES), 24) for k in range(PIECES)]
-    yield "EXP_STEPS", "2^(k / 32), in f32", powers
-    yield "EXP_STEP", "e^r = 1 + r P(r) within half a step", fit(*step, -0.01084, 0.01084, 2, 32)
-    yield "FINE_EXP_STEP", "The same, more closely", fit(*step, -0.01084, 0.01084, 3, 32)
+
+def tables() -> Iterator[tuple[str, str, object]]:
+    steps = {w: [2 ** (mp.mpf(k) / n) for k in range(n)] for w, n in ENTRIES.items()}
+    powers = {w: in_two(each, w, partial(rounded, bits=PRECISION[w])) for w, each in steps.items()}
+    yield "EXP_STEPS", "2^(k / n) for each of n steps, in two parts", powers
+    logs = {w: in_two(logs_of_steps(n), w, partial(truncated, w)) for w, n in ENTRIES.items()}
+    yield "LOG_STEPS", "log(n / k) at k mod n, in two parts that end where those of LN2 do", logs
     yield "TANH_PIECES", "tanh x, in f32", table(mp.tanh, 0.625, 3)
     yield "ERF_PIECES", "erf x, in f32", table(mp.erf, 1.5, 4)
+    yield "ERFC_PIECES", "erfc x below 4, in f32", table(mp.erfc, 4.0, 5, terms=7)
     yield "ERFCX_PIECES", "e^(x^2) erfc x, in f32", table(erfcx, 0.75, 3)
 
 
@@ -183,16 +215,17 @@ def spell(value: object, width: int = 32, indent: str = "") -> str:
     return f"(\n{body}\n{indent})"
 
 
-def main() -> None:
-    mp.mp.prec = 256
+def write(module: str, subject: str, found: Iterator[tuple[str, str, object]]) -> None:
     header = (
-        '"""The numbers in the vector math. Written by scripts/fit_polynomials.py: do not edit.\n\n'
+        f'"""{subject}. Written by scripts/fit_polynomials.py: do not edit.\n\n'
         "A dict is keyed by the bits in a real. Coefficients run from the constant term up.\n"
         '"""\n\n# fmt: off\n'
     )
-    entries = [f"\n# {text}\n{name} = {spell(value)}\n" for name, text, value in definitions()]
-    TARGET.write_text(header + "".join(entries))
+    entries = [f"\n# {text}\n{name} = {spell(value)}\n" for name, text, value in found]
+    (TARGET / f"{module}.py").write_text(header + "".join(entries))
 
 
 if __name__ == "__main__":
-    main()
+    mp.mp.prec = 256
+    write("coefficients", "The numbers in the vector math", definitions())
+    write("tables", "The tables of AVX-512's math", tables())

@@ -113,6 +113,18 @@ def test_the_values_that_everyone_knows_are_exact(target, dtype):
     np.testing.assert_array_equal(exponents, n)
 
 
+@pytest.mark.parametrize("dtype", [DType.f32, DType.f64])
+def test_real_quotients_and_remainders_are_numpys(cpu, dtype):
+    rng = np.random.default_rng(0)
+    b = draw(dtype, 2000, rng)
+    with np.errstate(all="ignore"):
+        multiples = b * np.rint(2 ** rng.uniform(0, 56, len(b))).astype(b.dtype)
+        a = np.concatenate([rng.permutation(b), multiples, np.nextafter(multiples, 0)])
+        expected = np.divmod(a, b := np.tile(b, 3))
+    found = cpu.run(lambda a, b: [apply(f, a, b) for f in ("floor_divide", "remainder")], [a, b])
+    np.testing.assert_array_equal(found, expected)
+
+
 def test_sin_and_cos_of_one_angle_share_their_work(other_cpu):
     def count(*names):
         machine = other_cpu("sse2 avx avx2 fma", "x86_64-unknown-linux-gnu")

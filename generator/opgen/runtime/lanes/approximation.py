@@ -6,10 +6,11 @@ from typing import TypeAlias
 from opgen.runtime.lanes.context import setting
 from opgen.runtime.lanes.machine import multiply_add
 from opgen.runtime.lanes.permutes import permuted
-from opgen.runtime.lanes.vector import F32, Operand, Vector, piecewise, select, shaped
+from opgen.runtime.lanes.vector import Operand, Vector, piecewise, select, shaped
 
 FRACTION_BITS = {32: 23, 64: 52}
 EXPONENT_BIAS = {32: 127, 64: 1023}
+_LONGEST_CHAIN = 11
 
 Pieces: TypeAlias = tuple[float, int, Sequence[Sequence[float]]]
 """An offset, a number of bits, and tables of the centres and the coefficients of 32 polynomials.
@@ -27,7 +28,12 @@ def horner(x: Vector, coefficients: Sequence[Operand]) -> Vector:
 
 
 def polynomial(x: Vector, fits: Mapping[int, Sequence[float]]) -> Vector:
-    return horner(x, fits[x.width])
+    """A long one goes as its even and odd terms, whose chains of operations can overlap."""
+    terms = fits[x.width]
+    if len(terms) <= _LONGEST_CHAIN:
+        return horner(x, terms)
+    rest = multiply_add(horner(x * x, terms[3::2]), x, horner(x * x, terms[2::2]))
+    return horner(x, (*terms[:2], rest))
 
 
 def odd_polynomial(x: Vector, square: Vector, fits: Mapping[int, Sequence[float]]) -> Vector:
@@ -65,15 +71,15 @@ def power_of_two(exponent: Vector) -> Vector:
     return (exponent + EXPONENT_BIAS[exponent.width] << FRACTION_BITS[exponent.width]).as_real()
 
 
-def has_tables(x: Vector) -> bool:
+def has_pieces(x: Vector) -> bool:
     """Whether a look-up among 32 reals like `x` is one instruction."""
     return setting().avx512 and x.width == 32
 
 
 def look_up(table: Sequence[float], index: Vector) -> Vector:
-    """The entries that the low five bits of `index` name."""
-    entries = Vector(shaped(F32, 32)(list(table)))
-    return piecewise(lambda lanes: permuted(entries, lanes), 16, index)
+    """The entries that the low bits of `index` name, of a table of two AVX-512 registers."""
+    entries = Vector(shaped(index.as_real().element, len(table))(list(table)))
+    return piecewise(lambda lanes: permuted(entries, lanes), len(table) // 2, index)
 
 
 def in_pieces(x: Vector, pieces: Pieces) -> Vector:

@@ -36,11 +36,13 @@ def loop(
     return current
 
 
-def patched(usual: Vector, rare: Vector, repair: Callable[[], Vector]) -> Vector:
+def patched(
+    usual: Vector, rare: Vector, repair: Callable[[], Vector], *, likely: bool = False
+) -> Vector:
     """`repair()` in the `rare` lanes and `usual` in the rest. It runs only if there are any."""
     emit = builder()
     needed, before = any_lane(rare), emit.block
-    with emit.if_then(needed.value, likely=False):
+    with emit.if_then(needed.value, likely=likely):
         repaired, during = select(rare, repair(), usual), emit.block
     result = emit.phi(usual.value.type)
     result.add_incoming(usual.value, before)

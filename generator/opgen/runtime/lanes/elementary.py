@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from opgen.runtime.lanes import error_functions, exponentials, logarithms, trigonometry
+from opgen.runtime.lanes import error_functions, exponentials, logarithms, powers, trigonometry
 from opgen.runtime.lanes.context import setting
 from opgen.runtime.lanes.library import library
 from opgen.runtime.lanes.machine import sqrt
@@ -23,7 +23,7 @@ VECTOR_FORMS: dict[str, Callable[..., Vector]] = {
     "asinh": logarithms.asinh,
     "acosh": logarithms.acosh,
     "atanh": logarithms.atanh,
-    "pow": logarithms.power,
+    "pow": powers.power,
     "sin": trigonometry.sin,
     "cos": trigonometry.cos,
     "tan": trigonometry.tan,

@@ -1,15 +1,15 @@
 """Vector forms of the exponential and hyperbolic functions."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
-from opgen.runtime.lanes import coefficients
+from opgen.runtime.lanes import coefficients, tables
 from opgen.runtime.lanes.approximation import (
     FRACTION_BITS,
     at_least,
     at_most,
     flipped,
-    has_tables,
+    has_pieces,
     horner,
     in_pieces,
     look_up,
@@ -25,7 +25,7 @@ from opgen.runtime.lanes.vector import Vector, select
 
 _LN2 = math.log(2)
 
-_VANISHES = {32: -104.0, 64: -746.0}
+VANISHES = {32: -104.0, 64: -746.0}
 """Below this, e^x rounds to zero."""
 _OVERFLOWS = {32: 90.0, 64: 711.0}
 """Above this, even half of e^x is infinite."""
@@ -53,7 +53,7 @@ def _scaled(x: Vector, doublings: float, near_one: Callable[[Vector, Vector], Ve
 
 def _vanishes(x: Vector, doublings: float) -> Vector:
     """The lanes to keep out of the scaling, since many processors are slow to underflow."""
-    return x < _VANISHES[x.width] / _LN2 / doublings
+    return x < VANISHES[x.width] / _LN2 / doublings
 
 
 def _raised(
@@ -61,17 +61,18 @@ def _raised(
     doublings: float = 1 / _LN2,
     rest: Callable[[Vector, Vector], Vector] = _rest,
     multiply: Callable[[Vector], Vector] = lambda y: y,
-    within_step: Sequence[float] = coefficients.EXP_STEP,
+    within_step: Mapping[int, Sequence[float]] = coefficients.EXP_STEP,
 ) -> Vector:
     """`multiply(e^r) 2^n`, where `n` is near `x * doublings` and `r` is `rest(x, n)`."""
-    if not has_tables(x):
+    if not setting().avx512:
         series = (1, 1, *coefficients.EXPM1[x.width])
         return _scaled(x, doublings, lambda x, n: multiply(horner(rest(x, n), series)))
-    # The usual quadratic needs no clamp: it is positive everywhere, and `scalef` overflows even a
+    # The usual polynomial needs no clamp: it is positive everywhere, and `scalef` overflows even a
     # NaN if `n` is infinite. It also drops the fraction of `n`, which the table makes up for.
-    n, word = rounded_product(x, doublings, len(coefficients.EXP_STEPS))
-    r, step = rest(x, n), look_up(coefficients.EXP_STEPS, word)
-    near_one = multiply_add(step * r, horner(r, within_step), step)
+    steps, _ = tables.EXP_STEPS[x.width]
+    n, word = rounded_product(x, doublings, len(steps))
+    r, step = rest(x, n), look_up(steps, word)
+    near_one = multiply_add(step * r, polynomial(r, within_step), step)
     return select(_vanishes(x, doublings), 0, avx512("scalef", multiply(near_one), n))
 
 
@@ -99,7 +100,7 @@ def fine_exp(power: Twofold) -> Vector:
 
     def near_one(x: Vector, n: Vector) -> Vector:
         high, low = coefficients.LN2[x.width]
-        in_range = absolute(power.high) < -_VANISHES[x.width]
+        in_range = absolute(power.high) < -VANISHES[x.width]
         tail = multiply_add(n, -low, select(in_range, power.low, 0))
         r = ordered_sum(multiply_add(n, -high, x), tail)
         head = ordered_sum(x.like(1), r.high)
@@ -141,7 +142,7 @@ def sinh(x: Vector) -> Vector:
 
 def tanh(x: Vector) -> Vector:
     size = at_most(absolute(x), _SATURATES[x.width])
-    if has_tables(x):
-        return flipped(in_pieces(size, coefficients.TANH_PIECES), x)
+    if has_pieces(x):
+        return flipped(in_pieces(size, tables.TANH_PIECES), x)
     grown = _scaled_expm1(size + size, 0)
     return flipped(grown / (grown + 2), x)

@@ -1,17 +1,18 @@
-"""Vector forms of the logarithms, the inverse hyperbolic functions and powers."""
+"""Vector forms of the logarithms and the inverse hyperbolic functions."""
 
 import math
 
 from opgen.runtime.lanes import coefficients
 from opgen.runtime.lanes.approximation import FRACTION_BITS, flipped, polynomial
 from opgen.runtime.lanes.context import setting
-from opgen.runtime.lanes.exponentials import fine_exp
-from opgen.runtime.lanes.machine import absolute, avx512, is_inf, multiply_add, rint, sqrt
+from opgen.runtime.lanes.machine import absolute, avx512, multiply_add, sqrt
 from opgen.runtime.lanes.twofold import Twofold, ordered_sum
 from opgen.runtime.lanes.vector import I32, Vector, select
 
 _EDGES = 0x03530422
 """For `fixupimm`: NaN from NaN or a negative number, -inf from 0, inf from inf, else no change."""
+_FROM_ONE = 0b0100
+"""For `getmant`: without the sign, and from 1 to 2."""
 _LEAST_NORMAL = {32: 2.0**-126, 64: 2.0**-1022}
 _SWAMPS_ONE = {32: 2.0**13, 64: 2.0**28}
 """From here on, x² + 1 and x² - 1 are x²."""
@@ -25,6 +26,10 @@ def _split_normal(x: Vector) -> tuple[Vector, Vector]:
 
 
 def _split(x: Vector) -> tuple[Vector, Vector]:
+    if setting().avx512:
+        n, fraction = avx512("getexp", x), avx512("getmant", x, immediate=_FROM_ONE)
+        high = fraction > math.sqrt(2)
+        return select(high, n + 1, n), select(high, fraction * 0.5, fraction) - 1
     shift, subnormal = FRACTION_BITS[x.width], x < _LEAST_NORMAL[x.width]
     n, f = _split_normal(select(subnormal, x * 2.0**shift, x))
     return select(subnormal, n - shift, n), f
@@ -99,7 +104,7 @@ def atanh(x: Vector) -> Vector:
     return flipped(_doubled_log1p((size + size) / (1 - size)) * 0.5, x)
 
 
-def _fine_log(x: Vector) -> Twofold:
+def fine_log(x: Vector) -> Twofold:
     """With the ten or so further bits that raising e to a multiple of it needs."""
     n, f = _split(x)
     divisor = ordered_sum(f.like(2), f)
@@ -117,13 +122,3 @@ def _fine_log(x: Vector) -> Twofold:
     fraction = Twofold(s.high * 2, s.low * 2).plus_smaller(s * square * series)
     total = ordered_sum(n * high, n * low).plus_smaller(fraction)
     return Twofold(_with_edges(x, total.high), total.low)
-
-
-def power(base: Vector, exponent: Vector) -> Vector:
-    size = absolute(base)
-    raised = fine_exp(_fine_log(size).times(exponent))
-    whole, half = rint(exponent).equals(exponent), exponent * 0.5
-    signed = select(whole & rint(half).differs(half), flipped(raised, base), raised)
-    undefined = (base < 0) & ~is_inf(base) & ~whole
-    one = exponent.equals(0) | base.equals(1) | size.equals(1) & is_inf(exponent)
-    return select(one, 1, select(undefined, math.nan, signed))

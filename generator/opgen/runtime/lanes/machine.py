@@ -38,6 +38,17 @@ def avx512(
     return piecewise(emit, 512 // operands[0].width, *operands)
 
 
+def rough_reciprocal(x: Vector) -> Vector:
+    """To 14 bits, with AVX-512."""
+
+    def emit(register: Vector) -> Vector:
+        suffix, everywhere = ("ps", I16(-1)) if x.width == 32 else ("pd", I8(-1))
+        values = [register.value, register.like(0).value, everywhere]
+        return Vector(call(f"llvm.x86.avx512.rcp14.{suffix}.512", register.value.type, values))
+
+    return piecewise(emit, 512 // x.width, x)
+
+
 def _standard(name: str, *operands: Vector) -> Vector:
     """A function that LLVM and C know by one name. NVVM has few of LLVM's intrinsics."""
     return library(name, *operands) if setting().cuda else intrinsic(name, *operands)

@@ -22,12 +22,6 @@ def _same(x: Vector | Complex) -> Vector | Complex:
     return x
 
 
-def _real_power(base: Vector, exponent: Vector) -> Vector:
-    # For a literal 2 or 3, LLVM folds these choices and drops the general case.
-    square, general = base * base, elementary("pow", base, exponent)
-    return select(exponent.equals(2), square, select(exponent.equals(3), square * base, general))
-
-
 _EVERY_KIND: _Forms = {
     "add": operator.add,
     "subtract": operator.sub,
@@ -75,7 +69,7 @@ _REAL: _Forms = {
     **_ORDERED,
     "floor_divide": lambda a, b: reals.floor_divmod(a, b)[0],
     "remainder": lambda a, b: reals.floor_divmod(a, b)[1],
-    "power": _real_power,
+    "power": partial(elementary, "pow"),
     "fma": machine.multiply_add,
     "minimum": machine.minimum,
     "maximum": machine.maximum,
