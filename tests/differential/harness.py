@@ -29,8 +29,12 @@ MINIATURE = (
     (cpu, "PART", 32),
     (cpu, "TILE", 128),
     (cpu, "KEPT_BYTES", 1024),
+    (cpu, "NEAR_CACHES", 256),
+    (cpu, "FAR", 64),
+    (cpu, "STREAMED_BYTES", 256),
+    (cpu, "STRETCH_BYTES", 128),
 )
-"""Thresholds at which small calls get strips, hoisted kernels, threads and split reductions."""
+"""Thresholds at which small calls get strips, hoisted kernels, threads, parts and streams."""
 
 _numbers = count()
 

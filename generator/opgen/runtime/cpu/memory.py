@@ -5,17 +5,18 @@ from dataclasses import replace
 
 from llvmlite import ir
 
+from opgen.runtime.cpu.masked import ALIGN, masked_load, masked_store
+from opgen.runtime.cpu.streaming import Ring, stream
+from opgen.runtime.kernel.counting import least
 from opgen.runtime.kernel.flow import either
 from opgen.runtime.kernel.place import Place, from_lanes, interleave, separate
 from opgen.runtime.lanes.context import builder, call, mangle
 from opgen.runtime.lanes.control import any_lane
 from opgen.runtime.lanes.permutes import can_permute, permuted
-from opgen.runtime.lanes.vector import I8, I32, I64, Vector, counting, filled, shaped
+from opgen.runtime.lanes.vector import I1, I8, I32, I64, Vector, counting, filled, join, shaped
 from opgen.runtime.tiling.key import Layout
 from opgen.runtime.tiling.workspace import CACHE_LINE
 
-_ALIGN = 1
-"""NumPy arrays may start at any byte."""
 _READ, _OUTER_CACHE, _DATA = I32(0), I32(2), I32(1)
 
 
@@ -24,28 +25,51 @@ def load(place: Place) -> list[Vector]:
     if place.scattered is not None:
         return _load_scattered(place, *place.scattered)
     if place.layout is Layout.REPEATED:
-        return place.load_lane(0, _any_live(place), _ALIGN)
+        return place.load_lane(0, _any_live(place), ALIGN)
+    if place.spacing is not None:
+        return _load_spaced(place, place.spacing)
     if place.layout is Layout.STRIDED:
         lanes = range(position.walk.lanes)
         return either(
             place.whole(),
-            lambda: from_lanes([place.load_lane(lane, None, _ALIGN) for lane in lanes]),
+            lambda: from_lanes([place.load_lane(lane, None, ALIGN) for lane in lanes]),
             lambda: _gather(place),
         )
 
     pointer = place.as_vector(shaped(place.element, position.walk.lanes * place.parts))
     (numbers,) = either(
         place.whole(),
-        lambda: [Vector(builder().load(pointer, align=_ALIGN))],
-        lambda: [_masked_load(pointer, _mask(place))],
+        lambda: [Vector(builder().load(pointer, align=ALIGN))],
+        lambda: [masked_load(pointer, _mask(place))],
     )
     return separate(numbers, place.parts)
 
 
-def _masked_load(pointer: ir.Value, mask: Vector) -> Vector:
-    type_ = pointer.type.pointee
-    arguments = [pointer, I32(_ALIGN), mask.value, filled(type_.element, mask.count, 0).value]
-    return Vector(call(f"llvm.masked.load.{mangle(type_)}.p0", type_, arguments))
+def _load_spaced(place: Place, spacing: int) -> list[Vector]:
+    """Loads from the lowest lane's element to the highest one's, and picks the lanes from that."""
+    lanes, parts, gap = place.position.walk.lanes, place.parts, abs(spacing)
+    lowest, count = place.pointer(0 if spacing > 0 else lanes - 1), lanes * parts
+    order = range(lanes) if spacing > 0 else range(lanes - 1, -1, -1)
+    wanted = [lane * gap * parts + part for lane in order for part in range(parts)]
+
+    def register(start: int, size: int) -> ir.Value:
+        type_ = shaped(place.element, size).as_pointer()
+        return builder().bitcast(builder().gep(lowest, [I64(start)]), type_)
+
+    def whole() -> list[Vector]:
+        # The last register is moved back, so that it ends with the last element.
+        last, back = (gap - 1) * count, (gap - 1) * parts
+        starts = [*range(0, last, count), last - back]
+        loaded = [Vector(builder().load(register(at, count), align=ALIGN)) for at in starts]
+        return [join(loaded).pick([at + back * (at >= last) for at in wanted])]
+
+    def masked() -> list[Vector]:
+        live = join([place.live(), filled(I1, lanes, 0)])
+        owners = {at: number // parts for number, at in enumerate(wanted)}
+        mask = live.pick([owners.get(at, lanes) for at in range(gap * count)])
+        return [masked_load(register(0, gap * count), mask).pick(wanted)]
+
+    return separate(either(place.whole(), whole, masked)[0], parts)
 
 
 def store(place: Place, parts: Sequence[Vector]) -> None:
@@ -53,16 +77,33 @@ def store(place: Place, parts: Sequence[Vector]) -> None:
 
     def each_lane() -> None:
         for lane in range(position.walk.lanes):
-            place.store_lane(lane, None, parts, _ALIGN)
+            place.store_lane(lane, None, parts, ALIGN)
 
     if place.scattered is not None:
         _scatter(place, parts)
     elif place.layout is Layout.REPEATED:
-        place.store_lane(0, _any_live(place), parts, _ALIGN)
+        place.store_lane(0, _any_live(place), parts, ALIGN)
     elif place.layout is Layout.STRIDED:
         either(position.all_live(), each_lane, lambda: _scatter(place, parts))
     else:
-        _store_adjacent(place, interleave(parts).value)
+        _store_adjacent(place, interleave(parts))
+
+
+def store_streamed(place: Place, parts: Sequence[Vector], ring: Ring | None) -> None:
+    """Of adjacent elements, past the caches."""
+    position, numbers = place.position, interleave(parts)
+    address = Vector(builder().ptrtoint(place.pointer(), I64))
+    if ring is None:
+        pointer = place.as_vector(numbers.value.type)
+        either(
+            position.all_live(),
+            lambda: stream(address, numbers),
+            lambda: masked_store(pointer, numbers, _mask(place)),
+        )
+        return
+    live = least(position.end - position.first, position.walk.lanes)
+    with builder().if_then((live > 0).value, likely=True):
+        ring.write(address, numbers, live * (numbers.width // 8 * place.parts))
 
 
 def prefetch(place: Place, distance: Vector) -> None:
@@ -74,17 +115,13 @@ def prefetch(place: Place, distance: Vector) -> None:
         call("llvm.prefetch.p0", ir.VoidType(), [line, _READ, _OUTER_CACHE, _DATA])
 
 
-def _store_adjacent(place: Place, numbers: ir.Value) -> None:
-    pointer = place.as_vector(numbers.type)
+def _store_adjacent(place: Place, numbers: Vector) -> None:
+    pointer = place.as_vector(numbers.value.type)
 
     def whole() -> None:
-        builder().store(numbers, pointer, align=_ALIGN)
+        builder().store(numbers.value, pointer, align=ALIGN)
 
-    def masked() -> None:
-        arguments = [numbers, pointer, I32(_ALIGN), _mask(place).value]
-        call(f"llvm.masked.store.{mangle(numbers.type)}.p0", ir.VoidType(), arguments)
-
-    either(place.position.all_live(), whole, masked)
+    either(place.position.all_live(), whole, lambda: masked_store(pointer, numbers, _mask(place)))
 
 
 def _load_scattered(place: Place, offsets: Vector, valid: Vector) -> list[Vector]:
@@ -107,7 +144,7 @@ def _load_scattered(place: Place, offsets: Vector, valid: Vector) -> list[Vector
 
         def from_window() -> list[Vector]:
             wanted = counting(I32, 2 * count) <= span.to(I32).broadcast(2 * count)
-            window = _masked_load(adjacent.as_vector(shaped(place.element, 2 * count)), wanted)
+            window = masked_load(adjacent.as_vector(shaped(place.element, 2 * count)), wanted)
             return [permuted(window, distances)]
 
         return either(close, from_window, lambda: _gather(place))
@@ -144,11 +181,11 @@ def _gather(place: Place) -> list[Vector]:
     pointers, live = _lane_pointers(place)
     zeros = filled(place.element, live.type.count, 0).value
     name = f"llvm.masked.gather.{mangle(zeros.type)}.v{live.type.count}p0"
-    return [Vector(call(name, zeros.type, [each, I32(_ALIGN), live, zeros])) for each in pointers]
+    return [Vector(call(name, zeros.type, [each, I32(ALIGN), live, zeros])) for each in pointers]
 
 
 def _scatter(place: Place, parts: Sequence[Vector]) -> None:
     pointers, live = _lane_pointers(place)
     for each, part in zip(pointers, parts, strict=True):
         name = f"llvm.masked.scatter.{mangle(part.value.type)}.v{part.count}p0"
-        call(name, ir.VoidType(), [part.value, each, I32(_ALIGN), live])
+        call(name, ir.VoidType(), [part.value, each, I32(ALIGN), live])

@@ -10,6 +10,7 @@ from opgen.runtime.lanes.context import builder, call, setting
 from opgen.runtime.lanes.value import Lanes, number
 from opgen.runtime.lanes.vector import I32, I64, Vector, filled
 from opgen.runtime.tiling.key import Key
+from opgen.runtime.tiling.workspace import CACHE_LINE
 
 _GLOBAL_MEMORY = 1
 
@@ -65,6 +66,11 @@ class Arguments:
     def cell(self, cell: int, word: int = 0) -> Vector:
         at = cell * CELL_WORDS + word
         return Vector(self.values[at]) if setting().cuda else _load(self.values[0], at)
+
+    def scratch(self, view: str) -> Vector:
+        """The address of this block's own copy of a view, at a cache line of the workspace."""
+        start = self.cell(self.key.workspace) + self.word(f"{view}.panel") + (CACHE_LINE - 1)
+        return (start & -CACHE_LINE) + self.block() * self.word(f"{view}.panel.size")
 
     def number(self, cell: int, dtype: DType) -> Lanes:
         if dtype.kind <= Kind.INT:

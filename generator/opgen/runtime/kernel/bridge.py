@@ -28,7 +28,7 @@ Outline = tuple[Hashable, ...]
 
 
 class Steps(Protocol):
-    """A staged value that a `for` loop can run over. Any `enter` method of it runs first."""
+    """A staged value that a `for` loop can run over. It may also `enter` and `leave`."""
 
     def bounds(self) -> tuple[Vector, Vector, int | None]:
         """As `range` takes them. With no stride there is one step, and NVVM can see that."""
@@ -273,4 +273,7 @@ def _advance(context: Any, emit: ir.IRBuilder, signature: Any, values: list[ir.V
         _, end, stride = steps.bounds()
         step = Vector(emit.load(counter))
         emit.store((end if stride is None else step + stride).value, counter)
+        if hasattr(steps, "leave") and not type_.setting.cuda:
+            with emit.if_then((step >= end).value):
+                steps.leave()
         return cgutils.make_anonymous_struct(emit, [_pack(steps.at(step)), (step < end).value])

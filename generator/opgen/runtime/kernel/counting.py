@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from opgen.runtime.kernel.arguments import Divisor
-from opgen.runtime.lanes.vector import Vector, select
+from opgen.runtime.lanes.vector import Operand, Vector, select
 from opgen.runtime.tiling.key import Walk
 
 
@@ -12,6 +12,10 @@ def share(hand: Vector, each: Vector, extra: Vector) -> tuple[Vector, Vector]:
     early = hand < extra
     begin = hand * each + select(early, hand, extra)
     return begin, begin + each + early.to(begin.element)
+
+
+def least(a: Vector, b: Operand) -> Vector:
+    return select(a < b, a, b)
 
 
 def digits(number: Vector, divisors: Sequence[Divisor]) -> list[Vector]:

@@ -15,11 +15,12 @@ from opgen.runtime.kernel.optional import Absent, Kept
 from opgen.runtime.kernel.panels import PackedPanel, PanelLoop, SharedPanel
 from opgen.runtime.kernel.reductions import Slot
 from opgen.runtime.kernel.sweeps import Loop
+from opgen.runtime.kernel.turning import Turned
 from opgen.runtime.kernel.views import View
 from opgen.runtime.lanes.context import Setting, setting
 from opgen.runtime.lanes.value import constant
 from opgen.runtime.lanes.vector import I64
-from opgen.runtime.tiling.key import OUTER, Access, Buffer, Key, Layout, Scalar, State, Walk
+from opgen.runtime.tiling.key import OUTER, Access, Buffer, Key, Layout, Panel, Scalar, State, Walk
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +50,8 @@ class Frame(Arguments):
                     return Absent(entry.dtype)
                 if entry.panel is None:
                     return View.of(self, name, entry)
+                if entry.panel is Panel.TURNED:
+                    return Turned.of(self, name, entry)
                 if setting().cuda:
                     return SharedPanel(name, View.of(self, name, entry))
                 return PackedPanel.of(self, name, entry)

@@ -35,8 +35,7 @@ class PackedPanel:
     @classmethod
     def of(cls, arguments: Arguments, name: str, access: Access) -> "PackedPanel":
         key, size = arguments.key, arguments.word(f"{name}.panel.size")
-        start = arguments.cell(key.workspace) + arguments.word(f"{name}.panel") + (CACHE_LINE - 1)
-        start = (start & -CACHE_LINE) + arguments.block() * size
+        start = arguments.scratch(name)
         dtype, lanes = promote(key.work, access.dtype), key.walk(OUTER).lanes
         vector = shaped(element_type(dtype), lanes)
         parts = tuple(pointer(start + (size >> 1) * at, vector) for at in range(parts_of(dtype)))

@@ -39,6 +39,8 @@ class Place:
     scattered: tuple[Vector, Vector] | None = None
     """For computed positions that differ by lane: further offsets, and which of them are valid."""
     edges: Edges | None = None
+    spacing: int | None = None
+    """The stride, where it is small and the kernel is specialised on it."""
 
     def whole(self) -> Vector:
         """Whether no lane is masked, on the CPU and but for `scattered`."""

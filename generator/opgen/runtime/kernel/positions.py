@@ -82,3 +82,10 @@ class Row(Position):
     """This thread's number among those that share the inner loops."""
     stores: Vector | None
     """Whether this thread makes the stores outside the sweeps, of the several that could."""
+
+
+@dataclass(frozen=True, eq=False)
+class Foreseeing(Position):
+    """A position in a sweep that asks for a later row's memory as it goes."""
+
+    rows_ahead: Vector

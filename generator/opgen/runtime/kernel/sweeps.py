@@ -1,11 +1,11 @@
 """A row's inner loops."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from opgen.runtime.kernel.arguments import Arguments, Divisor
 from opgen.runtime.kernel.bundles import Bundle, first
-from opgen.runtime.kernel.counting import digits, misalignment, share
-from opgen.runtime.kernel.positions import Position, Row
+from opgen.runtime.kernel.counting import digits, least, misalignment, share
+from opgen.runtime.kernel.positions import Foreseeing, Position, Row
 from opgen.runtime.lanes.vector import Vector, select
 from opgen.runtime.tiling.key import OUTER, Walk
 
@@ -43,7 +43,8 @@ class Loop:
     def sweep(self, rows: Row | Bundle, phase: Vector) -> "Sweep":
         row: Row = first(rows)
         if self.phase is None:
-            return self.whole(row)
+            ahead = least(phase, 1) if self.walk.overlaps else None
+            return replace(self.whole(row), rows_ahead=ahead)
         begin, stop = share(row.part, self.per_part, self.extra)
         runs = phase.equals(self.phase)
         return Sweep(self, row, select(runs, begin, 0), select(runs, stop, 0))
@@ -55,6 +56,7 @@ class Sweep:
     row: Row
     begin: Vector
     stop: Vector
+    rows_ahead: Vector | None = None
 
     def bounds(self) -> tuple[Vector, Vector, int | None]:
         return self.begin, self.stop, None if self.loop.walk.single else 1
@@ -64,4 +66,6 @@ class Sweep:
         *coordinates, tile = reversed(digits(step, loop.divisors))
         shift = misalignment(walk, (*self.row.coordinates, *coordinates), loop.skews, step.like(0))
         start = tile * walk.span + self.row.member * walk.width - shift
-        return Position(walk, (*coordinates, start), loop.end, step)
+        if self.rows_ahead is None:
+            return Position(walk, (*coordinates, start), loop.end, step)
+        return Foreseeing(walk, (*coordinates, start), loop.end, step, self.rows_ahead)

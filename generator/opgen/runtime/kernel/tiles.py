@@ -2,16 +2,18 @@
 
 from dataclasses import dataclass, replace
 
+from opgen.runtime.cpu import streaming
 from opgen.runtime.cuda.threads import thread
 from opgen.runtime.kernel.arguments import Arguments, Divisor
 from opgen.runtime.kernel.bundles import Bundle
-from opgen.runtime.kernel.counting import digits, misalignment, share
+from opgen.runtime.kernel.counting import digits, least, misalignment, share
 from opgen.runtime.kernel.flow import both
 from opgen.runtime.kernel.panels import PackedPanel
 from opgen.runtime.kernel.positions import Row
+from opgen.runtime.kernel.turning import Turned
 from opgen.runtime.lanes.context import setting
 from opgen.runtime.lanes.vector import I1, Vector, filled, select
-from opgen.runtime.tiling.key import OUTER, Access, Key
+from opgen.runtime.tiling.key import OUTER, Access, Key, Panel, Stream
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +22,11 @@ class Tile:
 
     first: Row
     size: Vector
+    turned: tuple[Turned, ...]
+
+    def enter(self) -> None:
+        for view in self.turned:
+            view.fill(self.first, self.size, self.size.like(1))
 
     def bounds(self) -> tuple[Vector, Vector, int | None]:
         return _steps(self.size.like(0), self.size, self.first.walk.span)
@@ -27,6 +34,27 @@ class Tile:
     def at(self, step: Vector) -> Row:
         row = self.first
         return replace(row, coordinates=(*row.coordinates[:-1], row.first + step), step=step)
+
+
+@dataclass(frozen=True, eq=False)
+class Patch:
+    """A tile that is one vector wide, and takes its rows one at a time."""
+
+    first: Row
+    size: Vector
+    turned: tuple[Turned, ...]
+
+    def enter(self) -> None:
+        row = self.first
+        for view in self.turned:
+            view.fill(row, least(row.end - row.first, row.walk.lanes), self.size)
+
+    def bounds(self) -> tuple[Vector, Vector, int | None]:
+        return self.size.like(0), self.size, 1
+
+    def at(self, step: Vector) -> Row:
+        *slower, top, lane = self.first.coordinates
+        return replace(self.first, coordinates=(*slower, top + step, lane), step=step)
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,15 +97,17 @@ class Tiles:
     tile: Vector
     skews: tuple[Vector, ...]
     stack: tuple[Vector, ...]
-    """Where tiles are stacks, the rows in all and in a tile."""
+    """Where tiles are stacks or patches, the rows in all and in a tile."""
     panels: tuple[PackedPanel, ...]
+    turned: tuple[Turned, ...]
+    rings: tuple[streaming.Ring, ...]
 
     @classmethod
     def of(cls, arguments: Arguments) -> "Tiles":
         key, word, cuda = arguments.key, arguments.word, setting().cuda
         walk = key.walk(OUTER)
         begin, stop = share(arguments.block(), word("per_block"), word("extra"))
-        packed = [(n, e) for n, e in key.entries if isinstance(e, Access) and e.panel and not cuda]
+        views = [(n, e) for n, e in key.entries if isinstance(e, Access) and not cuda]
         return cls(
             key,
             begin,
@@ -86,14 +116,26 @@ class Tiles:
             end=word(f"{OUTER}.end"),
             tile=arguments.index(walk.span) if cuda else word(f"{OUTER}.tile"),
             skews=arguments.words(f"{OUTER}.skew.{OUTER}", (walk.rank - 1) * walk.shifted),
-            stack=(word("rows"), word("depth")) if walk.copies > 1 else (),
-            panels=tuple(PackedPanel.of(arguments, name, access) for name, access in packed),
+            stack=(word("rows"), word("depth")) if walk.copies > 1 or walk.patched else (),
+            panels=tuple(PackedPanel.of(arguments, n, e) for n, e in views if e.panel is Panel.LANES),
+            turned=tuple(Turned.of(arguments, n, e) for n, e in views if e.panel is Panel.TURNED),
+            rings=tuple(streaming.Ring(arguments.scratch(n)) for n, e in views if e.stream is Stream.RING),
         )
 
     def bounds(self) -> tuple[Vector, Vector, int | None]:
         return _steps(self.begin, self.stop, 1)
 
-    def at(self, step: Vector) -> Tile | Stack:
+    def enter(self) -> None:
+        for ring in self.rings:
+            ring.clear()
+
+    def leave(self) -> None:
+        for ring in self.rings:
+            ring.drain()
+        if any(isinstance(entry, Access) and entry.stream for _, entry in self.key.entries):
+            streaming.finish()
+
+    def at(self, step: Vector) -> Tile | Patch | Stack:
         key, walk, zero = self.key, self.key.walk(OUTER), step.like(0)
         unit, end, beside, member = step, self.end, zero, zero
         if setting().cuda:
@@ -112,20 +154,18 @@ class Tiles:
             rows, depth = self.stack
             top = slower[-1] * depth + member * walk.copies
             row = Row(walk, (*slower[:-1], top, first), end, zero, zero, zero, None)
-            return Stack(row, _least(rows - top, depth), rows, self.panels)
+            if walk.patched:
+                return Patch(row, least(rows - top, depth), self.turned)
+            return Stack(row, least(rows - top, depth), rows, self.panels)
 
         part = found.get("part", zero)
         stores = member.equals(0) if key.sharing > 1 else None
         if key.phase is not None:
             stores = both(stores, part.equals(0) if key.last else filled(I1, 1, 0))
         row = Row(walk, (*slower, first), end, zero, part, member, stores)
-        return Tile(row, _least(end - first, self.tile))
+        return Tile(row, least(end - first, self.tile), self.turned)
 
 
 def _steps(begin: Vector, stop: Vector, stride: int) -> tuple[Vector, Vector, int | None]:
     """A CUDA thread takes one step of each of the outer loops."""
     return (begin.like(0), begin.like(1), None) if setting().cuda else (begin, stop, stride)
-
-
-def _least(a: Vector, b: Vector) -> Vector:
-    return select(a < b, a, b)

@@ -8,19 +8,20 @@ from typing import Any
 
 from opgen.core.dtypes import DType, promote
 from opgen.runtime.cpu import memory as cpu_memory
+from opgen.runtime.cpu.streaming import Ring
 from opgen.runtime.cuda import memory as cuda_memory
 from opgen.runtime.kernel.arguments import Arguments, pointer
 from opgen.runtime.kernel.bundles import each, first
 from opgen.runtime.kernel.flow import both, either, parts_of
 from opgen.runtime.kernel.offsets import Bound, Gathered, Linear, spread
 from opgen.runtime.kernel.place import Edges, Place
-from opgen.runtime.kernel.positions import Position, Row
+from opgen.runtime.kernel.positions import Foreseeing, Position, Row
 from opgen.runtime.lanes.context import setting
 from opgen.runtime.lanes.convert import from_memory, memory_type, to_memory
 from opgen.runtime.lanes.pointwise import apply
 from opgen.runtime.lanes.value import Lanes, broadcast, constant, from_vectors, widen
 from opgen.runtime.lanes.vector import I1, I64, Vector, filled
-from opgen.runtime.tiling.key import Access, Layout
+from opgen.runtime.tiling.key import Access, Layout, Stream
 from opgen.runtime.tiling.problem import bound_names
 
 Subscript = Position | Lanes
@@ -46,6 +47,7 @@ class View:
     gathered: tuple[Gathered, ...]
     bounds: tuple[Bound, ...]
     number: Lanes | None
+    ring: Ring | None
 
     @classmethod
     def of(cls, arguments: Arguments, name: str, access: Access) -> "View":
@@ -69,7 +71,9 @@ class View:
             )
             for bound in bound_names(name, access.bounds)
         )
-        return cls(access, address, Linear.of(arguments, name, access), gathered, bounds, number)
+        offsets = Linear.of(arguments, name, access)
+        ring = Ring(arguments.scratch(name)) if access.stream is Stream.RING else None
+        return cls(access, address, offsets, gathered, bounds, number, ring)
 
     def load(self, rows: Any, *subscripts: Any, fill: Lanes | None = None) -> Any:
         rows = first(rows) if self.access.shared else rows
@@ -78,8 +82,11 @@ class View:
     def store(self, value: Lanes, *subscripts: Subscript) -> None:
         place = self.place(subscripts, storing=True)
         parts = to_memory(broadcast(value, place.position.walk.lanes), self.access.dtype)
-        memory = cuda_memory if setting().cuda else cpu_memory
-        memory.store(place, [Vector(part) for part in parts])
+        vectors = [Vector(part) for part in parts]
+        if self.access.stream is not None:
+            cpu_memory.store_streamed(place, vectors, self.ring)
+        else:
+            (cuda_memory if setting().cuda else cpu_memory).store(place, vectors)
 
     def _load(self, subscripts: Sequence[Subscript], fill: Lanes | None) -> Lanes:
         if self.number is not None and not (self.gathered or self.bounds):
@@ -136,8 +143,11 @@ class View:
         origin = pointer(self.address, memory_type(self.access.dtype))
         parts, layout = parts_of(self.access.dtype), self.access.layout
         place = Place(origin, parts, layout, along, guarded, offset, stride, scattered)
+        place = replace(place, spacing=self.access.spacing)
         if inner is not None and inner.walk.ahead and layout is Layout.ADJACENT:
             cpu_memory.prefetch(place, self.offsets.strides[-1] * inner.walk.ahead)
+        if isinstance(inner, Foreseeing) and layout is Layout.ADJACENT and not storing:
+            cpu_memory.prefetch(place, self.offsets.strides[row.walk.rank - 1] * inner.rows_ahead)
         return _with_edges(place, moving) if moving else place
 
 

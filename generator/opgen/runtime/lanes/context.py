@@ -23,6 +23,10 @@ class Setting:
         return {"avx512f", "avx512dq"} <= self.features
 
     @property
+    def register_bits(self) -> int:
+        return 512 if self.avx512 else 256 if "avx2" in self.features else 128
+
+    @property
     def fuses(self) -> bool:
         """Whether there is an instruction for a multiply and an add with one rounding."""
         return self.cuda or not self.features.isdisjoint({"fma", "neon"})

@@ -1,9 +1,11 @@
-"""Picks lanes from two registers by numbers that are known only at run time."""
+"""Moves lanes between registers."""
+
+from collections.abc import Sequence
 
 from llvmlite import ir
 
 from opgen.runtime.lanes.context import call, setting
-from opgen.runtime.lanes.vector import I32, Vector, filled, select
+from opgen.runtime.lanes.vector import I32, Vector, filled, join, select
 
 
 def can_permute(element: ir.Type, count: int) -> bool:
@@ -29,3 +31,16 @@ def permuted(table: Vector, index: Vector) -> Vector:
         halves = (emit("avx2.permd", half, index) for half in (low, high))
         picked = select((index & index.count).equals(0), *halves)
     return picked.viewed(table.element, index.count)
+
+
+def transposed(rows: Sequence[Vector]) -> list[Vector]:
+    """Of a square. Each round swaps the corners of smaller squares, in one shuffle a register."""
+    rows, side, distance = list(rows), len(rows), 1
+    while distance < side:
+        low = [side + at - distance if at & distance else at for at in range(side)]
+        for top in (each for each in range(side) if not each & distance):
+            pair = join([rows[top], rows[top + distance]])
+            rows[top] = pair.pick(low)
+            rows[top + distance] = pair.pick([at + distance for at in low])
+        distance *= 2
+    return rows

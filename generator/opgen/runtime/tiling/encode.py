@@ -15,7 +15,9 @@ from opgen.runtime.tiling.key import (
     Form,
     Key,
     Layout,
+    Panel,
     Scalar,
+    Stream,
     Walk,
     flush_steps,
 )
@@ -32,6 +34,7 @@ from opgen.runtime.tiling.runs import (
     round_up,
     row_major,
 )
+from opgen.runtime.tiling.turning import copy_shape
 from opgen.runtime.tiling.workspace import CACHE_LINE, Workspace
 
 NARROW_LIMIT = 1 << 30
@@ -149,7 +152,7 @@ class Encoder:
             dims = next(each.dims for each in problem.nest.loops if each.name == loop)
             cut = _cut(dims, runs, walk, walk.span)
         self._steps(loop, walk, cut, 1 if loop == OUTER else plan.parts)
-        if walk.copies > 1:
+        if walk.copies > 1 or walk.patched:
             self._words |= {"rows": runs[-2].size, "depth": plan.depth}
         for each in dict.fromkeys((OUTER, loop)) if walk.shifted else ():
             for at, run in enumerate(problem.runs[each]):
@@ -193,7 +196,14 @@ class Encoder:
             shared=blocked and placed.stays_along(runs[OUTER][-2]),
             flat=loop is not None and self._is_flat(name, loop),
             panel=self._plan.panels.get(name),
+            spacing=self._spacing(placed),
+            stream=self._plan.streams.get(name),
         )
+
+    def _spacing(self, placed: Placed) -> int | None:
+        loop = self._vector_loop(placed)
+        run = self._problem.runs[loop][-1] if loop and isinstance(self._device, Cpu) else None
+        return run.strides[placed.view.name] if run and placed.is_spaced_along(run) else None
 
     def _is_flat(self, name: str, loop: str) -> bool:
         runs = self._problem.runs[loop]
@@ -244,11 +254,19 @@ class Encoder:
     def _panels(self, blocks: int) -> None:
         """Each block of the CPU packs its own, at a cache line of the workspace."""
         problem = self._problem
-        for name in self._plan.panels:
+        sizes = {n: 3 * cpu.RING_BYTES for n, s in self._plan.streams.items() if s is Stream.RING}
+        for name, panel in self._plan.panels.items():
             placed = problem.views[name]
-            steps = elements(problem.runs[str(placed.view.loop)])
-            lane_bytes = promote(problem.work, placed.dtype).itemsize
-            size = round_up(steps * self._plan.walks[OUTER].lanes * lane_bytes, 2 * CACHE_LINE)
+            if panel is Panel.TURNED:
+                rows, pitch = copy_shape(self._form, problem, self._plan, placed)
+                self._words[f"{name}.pitch"] = pitch
+                sizes[name] = rows * pitch * placed.dtype.itemsize
+            else:
+                steps = elements(problem.runs[str(placed.view.loop)])
+                lane_bytes = promote(problem.work, placed.dtype).itemsize
+                sizes[name] = steps * self._plan.walks[OUTER].lanes * lane_bytes
+        for name, least in sizes.items():
+            size = round_up(least, 2 * CACHE_LINE)
             offset = self._workspace.reserve(blocks * size + CACHE_LINE, DType.u8)
             self._words |= {f"{name}.panel": offset, f"{name}.panel.size": size}
 

@@ -13,6 +13,7 @@ from opgen.runtime.tiling.nest import Writes
 from opgen.runtime.tiling.problem import Placed, Problem
 from opgen.runtime.tiling.record import Candidate
 from opgen.runtime.tiling.runs import Run, Runs, ceil_div, elements, round_up, with_last
+from opgen.runtime.tiling.turning import turning_cost, turning_run
 
 _STRIDED_READ, _STRIDED_WRITE = 12, 20
 """An access that goes lane by lane."""
@@ -41,10 +42,12 @@ class Vectors:
     atomic: bool = False
     """Whether the nest's scatter can go in any order."""
     folding: int = _FOLD_LANES
+    shuffles: bool = False
+    """Whether it can load whole registers and rearrange them, in place of going lane by lane."""
 
 
 def choose_form(problem: Problem, vectors: Vectors) -> tuple[Form, Problem]:
-    """Each loop's best run is put last. In the blocked form, the rows' run comes before that."""
+    """Each loop's best run is put last. Where a tile has several rows, their run comes before."""
     options = list(_along_outer(problem, vectors))
     if problem.inner and (vectors.atomic or not problem.nest.scatters):
         options.append(_along_inner(problem, vectors))
@@ -52,6 +55,10 @@ def choose_form(problem: Problem, vectors: Vectors) -> tuple[Form, Problem]:
         options += _blocked(problem, vectors)
     _, form, runs = best = min(options, key=lambda option: option[0])
     weighed = tuple(_candidate(option, chosen=option is best) for option in options)
+    if vectors.shuffles and form is Form.POINTWISE:
+        *others, last = runs[OUTER]
+        crossing = [turning_run(problem, placed, last) for placed in problem.views.values()]
+        runs = {OUTER: (*sorted(others, key=lambda run: run in crossing), last)}
     return form, replace(problem, runs={**problem.runs, **runs}, weighed=weighed)
 
 
@@ -110,19 +117,19 @@ def _blocked(problem: Problem, vectors: Vectors) -> Iterator[Option]:
             continue
         reused = problem.reused(along, across)
         if reused or any(problem.cost(loop, constant_along=rows) for loop in problem.inner):
-            each = _step(problem, vectors, run, None) + _shared_sweeps(problem, run, rows, reused)
+            each = _step(problem, vectors, run, None) + _shared_sweeps(problem, vectors, run, rows, reused)
             others = (each for at, each in enumerate(outer) if at not in (along, across))
             yield _per_element(run, vectors, each), Form.BLOCKED, {OUTER: (*others, rows, run)}
 
 
-def _shared_sweeps(problem: Problem, run: Run, rows: Run, reused: list[Placed]) -> float:
+def _shared_sweeps(problem: Problem, vectors: Vectors, run: Run, rows: Run, reused: list[Placed]) -> float:
     """What one vector along the run costs in the sweeps, when several rows go together."""
     copies = min(rows.size, _BLOCK_ROWS)
     unpacked = (p for p in problem.views.values() if not (p in reused and p.can_pack))
     narrow = any(placed.in_memory and placed.goes_by_lane(run) for placed in unpacked)
 
     def access(placed: Placed) -> float:
-        cost = _access(placed, run)
+        cost = _access(placed, run, vectors)
         if placed in reused and placed.can_pack:
             return 1 / copies + cost / min(rows.size, _PACKED_ROWS)
         if cost == 1 and not run.strides[placed.view.name] and not narrow:
@@ -151,15 +158,19 @@ def _step(problem: Problem, vectors: Vectors, run: Run, loop: str | None) -> flo
     """What one vector along the run costs in a loop's sweeps, or outside them for None."""
     views = (problem.views[name] for name in run.strides)
     rereads = problem.nest.phases if loop and not vectors.keeps_loads else 1
-    accesses = sum(
-        _access(placed, run) * (1 if isinstance(placed.view, Writes) else rereads)
-        for placed in views
-        if placed.view.loop == loop and placed.in_memory
-    )
-    return accesses + problem.cost(loop)
+
+    def accesses(placed: Placed) -> float:
+        if vectors.shuffles and (across := turning_run(problem, placed, run)):
+            return turning_cost(across) + rereads
+        return _access(placed, run, vectors) * (1 if isinstance(placed.view, Writes) else rereads)
+
+    used = (placed for placed in views if placed.view.loop == loop and placed.in_memory)
+    return sum(map(accesses, used)) + problem.cost(loop)
 
 
-def _access(placed: Placed, run: Run) -> float:
+def _access(placed: Placed, run: Run, vectors: Vectors) -> float:
     if not placed.goes_by_lane(run):
         return 1 + placed.bounds
+    if vectors.shuffles and placed.is_spaced_along(run):
+        return 1 + abs(run.strides[placed.view.name]) + placed.bounds
     return _STRIDED_WRITE if isinstance(placed.view, Writes) else _STRIDED_READ

@@ -9,6 +9,8 @@ from opgen.core.dtypes import DType
 OUTER = "#outer"
 PARTS = "#parts"
 """The names of the outer loop, and of the loop over a split reduction's partial results."""
+SPACINGS = (-1, 2, 3, 4)
+"""The strides that the CPU loads whole registers for, and then picks the lanes from."""
 
 
 class Form(StrEnum):
@@ -30,12 +32,23 @@ def flush_steps(form: Form) -> int:
 
 
 class Panel(StrEnum):
-    """A copy of what a tile of the blocked form reads many times: packed, converted and near."""
+    """A tile's own copy of a view. In the blocked form it is packed, converted and near."""
 
     LANES = "lanes"
     """Of a view that all the rows share."""
     ROWS = "rows"
     """Of a view that all the lanes share."""
+    TURNED = "turned"
+    """In the other forms, on the CPU: transposed, so that its lanes are adjacent."""
+
+
+class Stream(StrEnum):
+    """How the CPU's stores of a large result go past the caches."""
+
+    RING = "ring"
+    """Gathered into whole lines, since they come in the order of their addresses."""
+    ALIGNED = "aligned"
+    """Where a vector happens to be whole lines."""
 
 
 class Layout(StrEnum):
@@ -77,10 +90,14 @@ class Walk:
     """How many steps' worth of each kept value there is room for; with 0 they are recomputed."""
     ahead: int = 0
     """How many steps early the CPU asks for memory that it would not foresee itself."""
+    overlaps: bool = False
+    """Whether the sweeps after the first ask for the next row's memory."""
     copies: int = 1
     """The rows that a thread takes at once from the run before the last."""
     stacked: int = 1
     """And how many threads lie along that run."""
+    patched: bool = False
+    """A tile covers several rows of that run, one after another."""
 
     @property
     def span(self) -> int:
@@ -107,6 +124,9 @@ class Access:
     flat: bool = False
     """Whether all the steps of its inner loop are one stride apart, across several runs."""
     panel: Panel | None = None
+    spacing: int | None = None
+    """The stride from lane to lane, if it is one of `SPACINGS`."""
+    stream: Stream | None = None
 
 
 @dataclass(frozen=True)

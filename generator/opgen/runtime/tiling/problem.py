@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from opgen.core.dtypes import DType, Kind, promote
-from opgen.runtime.tiling.key import OUTER, Panel, Walk
-from opgen.runtime.tiling.nest import Nest, View
+from opgen.runtime.tiling.key import OUTER, SPACINGS, Panel, Stream, Walk
+from opgen.runtime.tiling.nest import Nest, Reads, View
 from opgen.runtime.tiling.record import Candidate
 from opgen.runtime.tiling.runs import Run, Runs, elements
 
@@ -42,6 +42,11 @@ class Placed:
     def goes_by_lane(self, run: Run) -> bool:
         """Whether a vector along the run finds its elements neither adjacent nor all the same."""
         return run.strides[self.view.name] not in (0, 1) or self.gathers_along(run)
+
+    def is_spaced_along(self, run: Run) -> bool:
+        """Whether the CPU finds a vector along the run in a few whole registers."""
+        read = self.in_memory and isinstance(self.view, Reads) and not self.gathers_along(run)
+        return read and run.strides[self.view.name] in SPACINGS
 
     def stays_along(self, run: Run) -> bool:
         names = (self.view.name, *bound_names(self.view.name, self.bounds))
@@ -122,3 +127,4 @@ class Plan:
     lead: Mapping[str, str] = field(default_factory=dict)
     """For each shifted loop, the view whose addresses its shift aligns."""
     panels: Mapping[str, Panel] = field(default_factory=dict)
+    streams: Mapping[str, Stream] = field(default_factory=dict)

@@ -1,0 +1,20 @@
+"""Accesses to adjacent elements that touch only some of them."""
+
+from llvmlite import ir
+
+from opgen.runtime.lanes.context import call, mangle
+from opgen.runtime.lanes.vector import I32, Vector, filled
+
+ALIGN = 1
+"""NumPy arrays may start at any byte."""
+
+
+def masked_load(pointer: ir.Value, mask: Vector) -> Vector:
+    type_ = pointer.type.pointee
+    arguments = [pointer, I32(ALIGN), mask.value, filled(type_.element, mask.count, 0).value]
+    return Vector(call(f"llvm.masked.load.{mangle(type_)}.p0", type_, arguments))
+
+
+def masked_store(pointer: ir.Value, numbers: Vector, mask: Vector) -> None:
+    arguments = [numbers.value, pointer, I32(ALIGN), mask.value]
+    call(f"llvm.masked.store.{mangle(numbers.value.type)}.p0", ir.VoidType(), arguments)

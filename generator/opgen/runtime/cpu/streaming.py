@@ -1,0 +1,125 @@
+"""Stores that go past the caches, so that a large result's old contents are never read in.
+
+They take whole cache lines, and an ordinary store among them holds up all that follow it. So a
+view that is written in order goes through a ring, which gathers its vectors and tails into lines.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from llvmlite import ir
+
+from opgen.runtime.kernel.flow import either
+from opgen.runtime.lanes.context import builder, call, setting
+from opgen.runtime.lanes.control import loop
+from opgen.runtime.lanes.vector import I8, I32, I64, Vector, select, shaped
+from opgen.runtime.tiling.cpu import RING_BYTES
+from opgen.runtime.tiling.workspace import CACHE_LINE
+
+_LINE = shaped(I64, CACHE_LINE // 8)
+_LAG, _BATCH = 1024, 1024
+"""Bytes leave the ring so far behind, since fresh ones cannot be loaded without a wait."""
+
+
+@dataclass(frozen=True, eq=False)
+class Ring:
+    """Holds the bytes from `begin` to `end`, each at its address modulo `RING_BYTES`.
+
+    Those two words come first. Then there is room for a vector to overhang the ring on each side.
+    """
+
+    start: Vector
+
+    def clear(self) -> None:
+        self._set(self.start.like(0), self.start.like(0))
+
+    def write(self, address: Vector, numbers: Vector, size: Vector) -> None:
+        """Takes the first `size` bytes of the vector."""
+        emit, whole = builder(), _bytes(numbers)
+        begin, end = self._get()
+
+        def direct() -> None:
+            _pass(address, numbers)
+
+        def gather() -> None:
+            with emit.if_then(address.differs(end).value, likely=False):
+                self.drain()
+            slot = self._slot(address)
+            _store(slot, numbers)
+            with emit.if_then((slot + whole > self._slot(slot.like(-1))).value, likely=False):
+                _store(slot - RING_BYTES, numbers)
+            start, stop = select(address.equals(end), begin, address), address + size
+            self._set(start, stop)
+            with emit.if_then((start + (_LAG + _BATCH) <= stop).value):
+                aligned = self._align(start, stop)
+                for at in range(0, _BATCH, CACHE_LINE):
+                    self._copy_line(aligned + at)
+                self._set(aligned + _BATCH, stop)
+
+        if whole % CACHE_LINE:
+            gather()
+        else:
+            either(_is_aligned(address) & size.equals(whole) & begin.equals(end), direct, gather)
+
+    def drain(self) -> None:
+        begin, end = self._get()
+        aligned = self._align(begin, end)
+        (rest,) = loop(lambda at: at + CACHE_LINE <= end, self._copy_line, aligned)
+        loop(lambda at: at < end, self._copy_byte, rest)
+        self.clear()
+
+    def _align(self, begin: Vector, end: Vector) -> Vector:
+        return loop(lambda at: ~_is_aligned(at) & (at < end), self._copy_byte, begin)[0]
+
+    def _copy_line(self, at: Vector) -> Sequence[Vector]:
+        _pass(at, _load(self._slot(at), _LINE))
+        return [at + CACHE_LINE]
+
+    def _copy_byte(self, at: Vector) -> Sequence[Vector]:
+        _store(at, _load(self._slot(at), I8))
+        return [at + 1]
+
+    def _slot(self, address: Vector) -> Vector:
+        return self.start + RING_BYTES + (address & (RING_BYTES - 1))
+
+    def _get(self) -> tuple[Vector, Vector]:
+        return _load(self.start, I64), _load(self.start + 8, I64)
+
+    def _set(self, begin: Vector, end: Vector) -> None:
+        _store(self.start, begin)
+        _store(self.start + 8, end)
+
+
+def stream(address: Vector, numbers: Vector) -> None:
+    """Stores a whole vector: past the caches, if it is whole lines."""
+    either(
+        _is_aligned(address), lambda: _pass(address, numbers), lambda: _store(address, numbers)
+    )
+
+
+def finish() -> None:
+    """On x86, other threads may not see such stores until this."""
+    if "sse" in setting().features:
+        call("llvm.x86.sse.sfence", ir.VoidType(), [])
+
+
+def _bytes(numbers: Vector) -> int:
+    return numbers.count * numbers.width // 8
+
+
+def _is_aligned(address: Vector) -> Vector:
+    return (address & (CACHE_LINE - 1)).equals(0)
+
+
+def _load(address: Vector, type_: ir.Type) -> Vector:
+    return Vector(builder().load(builder().inttoptr(address.value, type_.as_pointer()), align=1))
+
+
+def _store(address: Vector, numbers: Vector, align: int = 1) -> ir.Instruction:
+    target = builder().inttoptr(address.value, numbers.value.type.as_pointer())
+    return builder().store(numbers.value, target, align=align)
+
+
+def _pass(address: Vector, numbers: Vector) -> None:
+    store = _store(address, numbers, CACHE_LINE)
+    store.set_metadata("nontemporal", builder().module.add_metadata([I32(1)]))
