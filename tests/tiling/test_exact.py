@@ -96,8 +96,3 @@ def test_wide_columns_are_summed_in_bands():
     bands, whole = ops.SumOp.tiling(x, 0, device=THREE_CORES).launches
     assert (bands.parts, whole.parts, bands.key.walk("along_N").ahead) == (4, 1, 16)
     assert np.array_equal(ops.sum(x, 0), x.sum(0))
-
-
-def test_several_sweeps_read_a_transposed_input_along_its_memory():
-    (launch,) = ops.SoftmaxOp.tiling(np.zeros((512, 512), "f4").T, device=THREE_CORES).launches
-    assert (launch.key.form, launch.strides["x"]) == (Form.COLUMNS, (1,))

@@ -39,7 +39,8 @@ def test_sweeps_read_a_turned_copy(axis, form):
 
 
 @pytest.mark.parametrize(
-    ("step", "dtype"), [(-1, "int8"), (2, "float32"), (3, "int16"), (4, "float64"), (-1, "complex64")]
+    ("step", "dtype"),
+    [(-1, "int8"), (2, "float32"), (3, "int16"), (4, "float64"), (-1, "complex64")],
 )
 def test_a_small_stride_is_picked_from_whole_registers(step, dtype):
     for size in (1024, 1025, 1087):
@@ -60,6 +61,8 @@ def test_a_small_stride_is_picked_from_whole_registers(step, dtype):
 )
 def test_a_streamed_result_is_whole_and_alone(monkeypatch, dtype, shape, gap, stream):
     monkeypatch.setattr(cpu, "STREAMED_BYTES", 1)
+    plans, plan = [], cpu.plan
+    monkeypatch.setattr(cpu, "plan", lambda *given: plans.append(plan(*given)) or plans[-1])
     (rows, columns), size = shape, np.dtype(dtype).itemsize
     x, row = numbers(shape, dtype), numbers(columns, dtype)
     for shift in (0, 1, 16, 63):
@@ -67,8 +70,8 @@ def test_a_streamed_result_is_whole_and_alone(monkeypatch, dtype, shape, gap, st
         start = -memory.ctypes.data % 64 + 64 + shift
         strides = ((columns + gap) * size, size)
         y = np.ndarray(shape, dtype, memory, start, strides)
-        assert accesses(ops.AddOp, x, row, out=y)[1]["y"].stream is stream
         expected = memory.copy()
         np.ndarray(shape, dtype, expected, start, strides)[...] = x + row
         ops.add(x, row, out=y)
         np.testing.assert_array_equal(memory, expected)
+    assert {each.streams["y"] for each in plans} == {stream}

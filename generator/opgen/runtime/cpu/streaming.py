@@ -92,9 +92,7 @@ class Ring:
 
 def stream(address: Vector, numbers: Vector) -> None:
     """Stores a whole vector: past the caches, if it is whole lines."""
-    either(
-        _is_aligned(address), lambda: _pass(address, numbers), lambda: _store(address, numbers)
-    )
+    either(_is_aligned(address), lambda: _pass(address, numbers), lambda: _store(address, numbers))
 
 
 def finish() -> None:
@@ -115,11 +113,13 @@ def _load(address: Vector, type_: ir.Type) -> Vector:
     return Vector(builder().load(builder().inttoptr(address.value, type_.as_pointer()), align=1))
 
 
-def _store(address: Vector, numbers: Vector, align: int = 1) -> ir.Instruction:
-    target = builder().inttoptr(address.value, numbers.value.type.as_pointer())
-    return builder().store(numbers.value, target, align=align)
+def _store(address: Vector, numbers: Vector, *, passing: bool = False) -> None:
+    emit = builder()
+    target = emit.inttoptr(address.value, numbers.value.type.as_pointer())
+    store = emit.store(numbers.value, target, align=CACHE_LINE if passing else 1)
+    if passing:
+        store.set_metadata("nontemporal", emit.module.add_metadata([I32(1)]))
 
 
 def _pass(address: Vector, numbers: Vector) -> None:
-    store = _store(address, numbers, CACHE_LINE)
-    store.set_metadata("nontemporal", builder().module.add_metadata([I32(1)]))
+    _store(address, numbers, passing=True)

@@ -18,7 +18,6 @@ from opgen.runtime.lanes.value import Lanes, broadcast, element_type, from_vecto
 from opgen.runtime.lanes.vector import Vector, join, select, shaped
 from opgen.runtime.tiling.cuda import PANEL_STEPS
 from opgen.runtime.tiling.key import OUTER, Access, Panel
-from opgen.runtime.tiling.workspace import CACHE_LINE
 
 _PITCH = PANEL_STEPS + 1
 """One spare entry for each step keeps the threads that load a shared panel in different banks."""

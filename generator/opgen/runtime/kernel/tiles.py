@@ -117,9 +117,13 @@ class Tiles:
             tile=arguments.index(walk.span) if cuda else word(f"{OUTER}.tile"),
             skews=arguments.words(f"{OUTER}.skew.{OUTER}", (walk.rank - 1) * walk.shifted),
             stack=(word("rows"), word("depth")) if walk.copies > 1 or walk.patched else (),
-            panels=tuple(PackedPanel.of(arguments, n, e) for n, e in views if e.panel is Panel.LANES),
+            panels=tuple(
+                PackedPanel.of(arguments, n, e) for n, e in views if e.panel is Panel.LANES
+            ),
             turned=tuple(Turned.of(arguments, n, e) for n, e in views if e.panel is Panel.TURNED),
-            rings=tuple(streaming.Ring(arguments.scratch(n)) for n, e in views if e.stream is Stream.RING),
+            rings=tuple(
+                streaming.Ring(arguments.scratch(n)) for n, e in views if e.stream is Stream.RING
+            ),
         )
 
     def bounds(self) -> tuple[Vector, Vector, int | None]:

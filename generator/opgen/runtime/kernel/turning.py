@@ -67,7 +67,7 @@ class Turned:
 def turn(
     source: ir.Value, stride: Vector, rows: Vector, columns: Vector, target: ir.Value, pitch: Vector
 ) -> None:
-    """`target[c * pitch + r] = source[r * stride + c]`, and something in the rest of each square."""
+    """`target[c * pitch + r] = source[r * stride + c]`, and anything in the rest of a square."""
     bits = filled(source.type.pointee, 1, 0).width
     side = min(SQUARE, setting().register_bits // bits)
 

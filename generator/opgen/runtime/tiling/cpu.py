@@ -31,7 +31,7 @@ PREFETCH_STEPS = 16
 BAND = 256
 """Columns that far apart are reduced so many rows at a time, while those pages are at hand."""
 PATCH_BYTES = 1024
-"""How far a pointwise tile reads along a transposed view: enough for the processor to read ahead."""
+"""How far a pointwise tile reads along a transposed view: enough to be read ahead."""
 STREAMED_BYTES = 20 << 20
 """A result this large would not be in the caches when it is next read."""
 RING_BYTES = 4096
@@ -43,12 +43,16 @@ TILE_ROWS = 256
 
 
 def vectors(problem: Problem, cpu: Cpu) -> Vectors:
-    return Vectors(max(cpu.vector_bytes // max(problem.value_bytes, 2), 2), least_rows=2, shuffles=True)
+    return Vectors(
+        max(cpu.vector_bytes // max(problem.value_bytes, 2), 2), least_rows=2, shuffles=True
+    )
 
 
 def plan(form: Form, problem: Problem, cpu: Cpu) -> Plan:
     cut = _cut(form, problem, cpu)
-    streams = ((name, _stream(form, problem, cut, placed)) for name, placed in problem.views.items())
+    streams = (
+        (name, _stream(form, problem, cut, placed)) for name, placed in problem.views.items()
+    )
     return replace(cut, streams={name: stream for name, stream in streams if stream})
 
 
@@ -174,7 +178,7 @@ def _jumps(problem: Problem, loop: str) -> bool:
 
 
 def _waits_for_rows(problem: Problem, loop: str) -> bool:
-    """Whether the first of several sweeps would spend its time on fetching a row that then stays."""
+    """Whether the first of several sweeps would only wait for a row that then stays near."""
     row = elements(problem.runs[loop]) * problem.value_bytes
     far = elements(problem.runs[OUTER]) * row > NEAR_CACHES
     return problem.nest.phases > 1 and far and FAR <= row <= KEPT_BYTES

@@ -117,12 +117,16 @@ def _blocked(problem: Problem, vectors: Vectors) -> Iterator[Option]:
             continue
         reused = problem.reused(along, across)
         if reused or any(problem.cost(loop, constant_along=rows) for loop in problem.inner):
-            each = _step(problem, vectors, run, None) + _shared_sweeps(problem, vectors, run, rows, reused)
+            each = _step(problem, vectors, run, None) + _shared_sweeps(
+                problem, vectors, run, rows, reused
+            )
             others = (each for at, each in enumerate(outer) if at not in (along, across))
             yield _per_element(run, vectors, each), Form.BLOCKED, {OUTER: (*others, rows, run)}
 
 
-def _shared_sweeps(problem: Problem, vectors: Vectors, run: Run, rows: Run, reused: list[Placed]) -> float:
+def _shared_sweeps(
+    problem: Problem, vectors: Vectors, run: Run, rows: Run, reused: list[Placed]
+) -> float:
     """What one vector along the run costs in the sweeps, when several rows go together."""
     copies = min(rows.size, _BLOCK_ROWS)
     unpacked = (p for p in problem.views.values() if not (p in reused and p.can_pack))
