@@ -32,15 +32,16 @@ def test_a_good_spec_is_accepted(path):
     ("text", "message"),
     [
         ("operator f", "expected `fn` or `op`, found `operator`"),
-        ("op f(x: f32[N])", "expected `->`, found the end of the file"),
+        ("op f(x: f32[N])", "expected `->` after `)`"),
         ("op f(x f32[N])", "expected `:`, found `f32`"),
-        (OP.format("y = x +"), "expected a value, found `}`"),
+        (OP.format("y = x +"), "expected a value after `+`"),
         (OP.format("y = x 1"), "expected an operator, a statement or `}`, found a number"),
-        (OP.format("y = x;"), "unexpected character `;`"),
-        (OP.format("y += x"), "expected `=` after `y`, found `+`"),
-        (OP.format("return x"), "a statement cannot start with `return`"),
+        (OP.format("y = x;"), "unexpected `;`"),
+        (OP.format("y = x $ 1"), "unexpected character `$`"),
+        (OP.format("y = x) + 1"), "expected an operator, a statement or `}`, found `)`"),
+        (OP.format("y = x }"), "expected `fn` or `op`, found `}`"),
         (OP.format("y = 1.2.3"), "this is not a valid number"),
-        (OP.format("y = " + "9" * 5000), "this is not a valid number"),
+        (OP.format("y = " + "9" * 5000), "this integer does not fit in i64"),
         (OP.format("y = x.T"), "there is no `.T`"),
         (OP.format('reference "x'), "this string never ends"),
         (OP.format('"""text" y = x'), "this string never ends"),
@@ -99,4 +100,4 @@ def test_exponential_inlining_is_refused(link):
     chain = [link.format(level + 1, level) for level in range(40)]
     error = refusal("\n".join(["fn g0(x) = x + 1", *chain, OP.format("y = g40(x)")]))
     (only,) = error.diagnostics
-    assert "more than 20000 operations" in only.message
+    assert "more than 20,000 operations" in only.message

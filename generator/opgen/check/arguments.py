@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 
 from opgen.syntax import Note, tree
-from opgen.syntax.diagnostics import did_you_mean, fault
+from opgen.syntax.diagnostics import fault, misspelled
 
 
 def refuse_else(arguments: tree.Arguments) -> None:
@@ -32,8 +32,8 @@ def match_arguments(
             note = Note(given[name].span, "it is first given here")
             raise fault(keyword.span, f"`{name}` is given twice", None, note)
         if name not in parameters and name not in named:
-            hint = did_you_mean(name, [*parameters, *named]) or usage
-            raise fault(keyword.name.span, f"`{callee}` has no parameter `{name}`", hint)
+            message = f"`{callee}` has no parameter `{name}`"
+            raise misspelled(keyword.name.span, message, name, [*parameters, *named], usage)
         given[name] = keyword.value
     for name in parameters:
         if name not in given and name not in optional:

@@ -4,6 +4,7 @@ import inspect
 from dataclasses import dataclass, field, replace
 from typing import assert_never, cast
 
+from opgen.check.advice import value_names
 from opgen.check.evidence import check_example, check_reference
 from opgen.check.expressions import Lowering
 from opgen.check.scope import Callees, Scope
@@ -20,14 +21,20 @@ from opgen.ir.nodes import Input, Node, Read, Scatter
 from opgen.ir.op import Define, Example, Op, Require
 from opgen.ir.walk import postorder
 from opgen.ir.widening import widened
-from opgen.syntax import Note, Span, tree
-from opgen.syntax.diagnostics import Faults, did_you_mean, fault
+from opgen.syntax import Edit, Note, Span, SpecError, tree
+from opgen.syntax.diagnostics import Faults, closest, fault, misspelled
 
 
 def check_op(definition: tree.OpDefinition, callees: Callees) -> tuple[Op, list[Site]]:
     """The op, with no position proved yet, and where its positions are written."""
-    scope, faults = Scope(callees), Faults()
-    body = _Body(check_signature(definition, scope), scope)
+    faults = Faults()
+    scope = Scope(callees, faults)
+    for statement in definition.body:
+        if isinstance(statement, tree.Broken):
+            scope.doubtful.update(name.text for name in statement.names)
+        elif isinstance(statement, tree.Let):
+            scope.lets.update((name.text, name.span) for name in statement.names)
+    body = _Body(definition, check_signature(definition, scope), scope)
     shorthands = [
         tree.Dim(extent.span, extent.dim, extent.size)
         for parameter in (*definition.parameters, *definition.outputs)
@@ -38,10 +45,11 @@ def check_op(definition: tree.OpDefinition, callees: Callees) -> tuple[Op, list[
         with faults.gathering():
             body.check(statement)
     for name in scope.outputs:
-        if name not in body.places and not faults.failed:
+        if name not in body.places and name not in scope.doubtful:
             message = f"the output `{name}` is never given a value"
             faults.add(fault(scope.places[name], message, f"add `{name} = ...` to the body"))
     faults.raise_any()
+    assert body.signature
     op = Op(
         body.signature,
         ordered_steps(body.signature, scope),
@@ -60,7 +68,9 @@ def check_op(definition: tree.OpDefinition, callees: Callees) -> tuple[Op, list[
 
 @dataclass
 class _Body:
-    signature: Signature
+    definition: tree.OpDefinition
+    signature: Signature | None
+    """None if it has a fault."""
     scope: Scope
     outputs: dict[str, Node] = field(default_factory=dict)
     gradients: dict[str, Node] = field(default_factory=dict)
@@ -85,6 +95,11 @@ class _Body:
                 size = self.lower.uniform(statement.size, "a size")
                 define = Define(statement.name.text, integer(size, statement.size.span, "`dim`"))
                 self.scope.steps.append((define, statement.span))
+            case tree.Require(
+                condition=tree.Tuple(items=(condition, tree.String() as why)) as both
+            ):
+                fix = [Edit(statement.span, f"require {condition.span.text}, {why.span.text}")]
+                raise fault(both.span, "`require` takes no brackets", "drop them", fix=fix)
             case tree.Require(condition=condition, message=message):
                 node = self.lower.uniform(condition, "a `require`")
                 at_most(Kind.BOOL, node, condition.span, "`require`")
@@ -92,9 +107,12 @@ class _Body:
                 self.scope.steps.append((Require(node, text), statement.span))
             case tree.Reference():
                 self._once("the reference", statement.span, "the op already has a reference")
-                self.reference = check_reference(statement.code, self.signature)
+                self.reference = check_reference(statement.code, self.definition)
             case tree.Example():
-                self.examples.append(check_example(statement, self.signature, self.scope))
+                if self.signature:
+                    self.examples.append(check_example(statement, self.signature, self.scope))
+            case tree.Broken():
+                raise SpecError
             case _:
                 assert_never(statement)
 
@@ -111,8 +129,8 @@ class _Body:
         for name, value in zip(let.names, values, strict=True):
             with faults.gathering():
                 if name.text in self.scope.outputs:
-                    message = f"`{name.text}` is an output"
-                    raise fault(name.span, message, f"drop the `let`: {name.text} = ...")
+                    self.scope.doubtful.add(name.text)
+                    raise _let_of_output(let, name)
                 self.scope.define(name, value)
                 self._name(value, name.text)
         faults.raise_any()
@@ -137,11 +155,13 @@ class _Body:
     def _assign(self, assign: tree.Assign) -> None:
         name, span = assign.output.text, assign.output.span
         if name not in self.scope.outputs:
-            hint = did_you_mean(name, self.scope.outputs) or f"to name a value: let {name} = ..."
-            if name in self.scope.values:
-                hint = "a name has one value; give the new one a new name with `let`"
+            if all(name != output.name.text for output in self.definition.outputs):
+                self.scope.faults.add(self._not_an_output(assign))
+            known = name in self.scope.values
             self.scope.values.setdefault(name, Unusable())
-            raise fault(span, f"`{name}` is not an output", hint)
+            value = self.lower.value(assign.value)
+            self.scope.values[name] = Unusable() if known else value
+            return
         self._once(name, span, f"`{name}` already has a value")
         output, faults = self.scope.outputs[name], Faults()
         with faults.gathering():
@@ -156,12 +176,37 @@ class _Body:
         self._name(node, name)
         self.scope.values[name] = widened(node, output.dtype)
 
+    def _not_an_output(self, assign: tree.Assign) -> SpecError:
+        name, span, body = assign.output.text, assign.output.span, self.definition.body
+        message = f"`{name}` is not an output"
+        if name in self.scope.places:
+            hint = "a name has one value; give the new one a new name with `let`"
+            note = Note(self.scope.places[name], "it is defined here")
+            return fault(span, f"`{name}` cannot be given another value", hint, note)
+        if name == "reference" and isinstance(assign.value, tree.String):
+            fix = [Edit(assign.span, f"reference {assign.value.span.text}")]
+            return fault(span, message, "a reference takes no `=`", fix=fix)
+        assigned = {each.output.text for each in body if isinstance(each, tree.Assign)}
+        waiting = [y for y in self.scope.outputs if y not in assigned and y not in self.scope.lets]
+        if waiting and sum(each.text == name for s in body for each in value_names(s)) == 1:
+            # Nothing reads it, so it is meant as a result.
+            meant = closest(name, waiting) or waiting[0]
+            self.scope.doubtful.add(meant)
+            return fault(span, message, f"did you mean `{meant}`?", fix=[Edit(span, meant)])
+        self.scope.places[name] = span
+        return fault(span, message, "name a value with `let`", fix=[Edit(span.before, "let ")])
+
     def _gradient(self, assign: tree.AssignGradient) -> None:
         name, span = assign.target.tensor.text, assign.target.span
+        if self.signature is None:
+            self.lower.node(assign.value)
+            return
         tensor = next((x for x in self.signature.inputs if x.name == name), None)
         if tensor is None or max(kinds(tensor.dtype)) < Kind.REAL:
-            hint = did_you_mean(name, [x.name for x in self.signature.inputs])
-            raise fault(span, f"`{name}` is not a real or complex tensor input", hint)
+            message = f"`{name}` is not a real or complex tensor input"
+            inputs = [x.name for x in self.signature.inputs]
+            hint = "only such an input has a gradient to state"
+            raise misspelled(assign.target.tensor.span, message, name, inputs, hint)
         self._once(f"{name}.grad", span, f"`{name}` already has a gradient")
         self.gradients[name] = self._stored(assign.value, tensor, f"{name}.grad")
 
@@ -173,3 +218,13 @@ class _Body:
             hint = f"reduce it, as in sum(e, {extra}), or add to the shape of `{tensor.name}`"
             raise fault(expression.span, message, hint)
         return fitted(node, tensor.dtype, expression.span, f"`{name}`")
+
+
+def _let_of_output(let: tree.Let, name: tree.Name) -> SpecError:
+    message = f"`{name.text}` is an output"
+    if len(let.names) > 1:
+        return fault(
+            name.span, message, f"give this another name, and then write {name.text} = ..."
+        )
+    keyword = Span(let.span.source, let.span.start, name.span.start)
+    return fault(name.span, message, "drop the `let`", fix=[Edit(keyword, "")])

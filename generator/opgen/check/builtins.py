@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
+from opgen.check.advice import integer_of, refuse_numbered_axes
 from opgen.check.arguments import match_arguments, refuse_else
 from opgen.check.sites import Site
 from opgen.check.widening import at_most
@@ -15,13 +16,14 @@ from opgen.ir.nodes import Apply, Cast, Fold, Index, Node, Reduce, Scan, Scatter
 from opgen.ir.op import Require
 from opgen.ir.substitution import size_of
 from opgen.ir.widening import widened
-from opgen.syntax import Span, tree
-from opgen.syntax.diagnostics import fault
+from opgen.syntax import Edit, Span, tree
+from opgen.syntax.diagnostics import each_of, fault
 
 if TYPE_CHECKING:
     from opgen.check.expressions import Lowering
 
 _PARAMETERS = {1: ("x",), 2: ("a", "b"), 3: ("condition", "a", "b")}
+_EXTREMES = {"max": "greater", "min": "lesser"}
 
 
 def pointwise(primitive: Primitive, operands: Sequence[tuple[Node, Span]]) -> Node:
@@ -36,8 +38,11 @@ def pointwise(primitive: Primitive, operands: Sequence[tuple[Node, Span]]) -> No
 
 def _function(primitive: Primitive, lower: Lowering, call: tree.Call) -> Node:
     parameters = _PARAMETERS[primitive.arity]
-    given = match_arguments(call, parameters)
-    return pointwise(primitive, [(lower.node(given[p]), given[p].span) for p in parameters])
+    given = [*map(match_arguments(call, parameters).__getitem__, parameters)]
+    nodes = each_of(lower.node, given)
+    return pointwise(
+        primitive, [(node, each.span) for node, each in zip(nodes, given, strict=True)]
+    )
 
 
 def _index(lower: Lowering, call: tree.Call) -> Node:
@@ -58,21 +63,29 @@ def _folded(fold: Fold, lower: Lowering, call: tree.Call, operand: tree.Expressi
 def _reduction(fold: Fold, lower: Lowering, call: tree.Call) -> Reduce:
     name, arguments = call.callee.text, call.arguments
     refuse_else(arguments)
+    if name == fold and fold in (Fold.MAX, Fold.MIN):
+        _refuse_two_values(lower, call)
+    refuse_numbered_axes(lower, call, several=True)
     if arguments.keywords or len(arguments.positional) < 2:
         hint = f"write {name}(x, N), or {name}(x, M, N) or {name}(x, ...) for several"
-        if fold in (Fold.MAX, Fold.MIN) and name == fold:
-            hint += f"; for two values there is {name}imum(a, b)"
         raise fault(call.span, f"`{name}` takes a value and then dimensions", hint)
     operand, *over = arguments.positional
-    if name == fold and fold in (Fold.MAX, Fold.MIN) and len(over) == 1:
-        _refuse_two_values(lower, name, over[0])
     return Reduce(fold, _folded(fold, lower, call, operand), lower.dimensions(over, batch=True))
 
 
-def _refuse_two_values(lower: Lowering, name: str, second: tree.Expression) -> None:
-    if isinstance(lower.value(second), Node):
-        hint = f"`{name}` reduces along a dimension; for two values there is {name}imum(a, b)"
-        raise fault(second.span, "expected the name of a dimension", hint)
+def _refuse_two_values(lower: Lowering, call: tree.Call) -> None:
+    name, arguments = call.callee.text, call.arguments
+    if len(arguments.positional) != 2 or arguments.keywords:
+        return
+    second = arguments.positional[1]
+    if isinstance(second, tree.Name) and second.text == lower.scope.axis:
+        return
+    if integer_of(second) != -1 and isinstance(lower.value(second), Node):
+        hint = (
+            f"`{name}` reduces along a dimension; the {_EXTREMES[name]} of two is {name}imum(a, b)"
+        )
+        fix = [Edit(call.callee.span, f"{name}imum")]
+        raise fault(second.span, "expected the name of a dimension", hint, fix=fix)
 
 
 def _quantifier(fold: Fold, lower: Lowering, call: tree.Call) -> Node:
@@ -88,6 +101,7 @@ def _mean(lower: Lowering, call: tree.Call) -> Node:
 
 
 def _search(fold: Fold, lower: Lowering, call: tree.Call) -> Node:
+    refuse_numbered_axes(lower, call, several=False)
     given = match_arguments(call, ["x", "N"])
     value, along = _folded(fold, lower, call, given["x"]), lower.dimension(given["N"])
     nonempty = Require(apply("greater", Size(along), 0), f"{fold} needs {along} to be at least 1")
@@ -96,6 +110,7 @@ def _search(fold: Fold, lower: Lowering, call: tree.Call) -> Node:
 
 
 def _scan(fold: Fold, lower: Lowering, call: tree.Call) -> Node:
+    refuse_numbered_axes(lower, call, several=False)
     given = match_arguments(call, ["x", "N"], named=["decay"] if fold is Fold.SUM else [])
     value, along = _folded(fold, lower, call, given["x"]), lower.dimension(given["N"])
     return Scan(fold, value, along, lower.node(given["decay"]) if "decay" in given else None)

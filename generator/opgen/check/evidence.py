@@ -17,20 +17,30 @@ from opgen.core.terms import kinds
 from opgen.ir.nodes import Const
 from opgen.ir.op import Example
 from opgen.syntax import tree
-from opgen.syntax.diagnostics import did_you_mean, fault
+from opgen.syntax.diagnostics import closest, fault, misspelled
 
 MAX_RANK = 32
+MAX_REFERENCE_DEPTH = 300
+"""Printing a reference into its test takes three of Python's frames for each level."""
 
 _MODULES = ("np", "scipy", "torch")
+_ALIASES = {"numpy": "np", "math": "np", "F": "torch.nn.functional"}
+_SEEN = "it sees the op's parameters, np, scipy and torch; a size is x.shape[-1]"
 
 
-def check_reference(code: tree.String, signature: sig.Signature) -> str:
+def check_reference(code: tree.String, op: tree.OpDefinition) -> str:
     text = inspect.cleandoc(code.value).strip()
     try:
         with warnings.catch_warnings(action="ignore"):
             parsed = ast.parse(text, mode="eval")
             compile(parsed, "<reference>", "eval")  # refuses `yield` and `await`, which parse
+        if _depth(parsed) > MAX_REFERENCE_DEPTH:
+            raise RecursionError
+        ast.unparse(parsed)  # as its test is written
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+        if isinstance(error, RecursionError | MemoryError):
+            message = f"this reference is nested more than {MAX_REFERENCE_DEPTH} deep"
+            raise fault(code.span, message, "in Python, each `+` of a sum is a level") from None
         why = error.msg if isinstance(error, SyntaxError) else "Python cannot compile it"
         raise fault(code.span, f"this is not a Python expression: {why}") from None
 
@@ -38,12 +48,20 @@ def check_reference(code: tree.String, signature: sig.Signature) -> str:
     used = [n.id for n in found if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Load)]
     bound = [n.id for n in found if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)]
     bound += [n.arg for n in found if isinstance(n, ast.arg)]
-    known = [*(p.name for p in signature.parameters), *_MODULES, *bound]
+    known = [*(p.name.text for p in op.parameters), *_MODULES, *bound]
     for name in used:
         if name not in known and not hasattr(builtins, name):
-            hint = did_you_mean(name, known) or "it sees the op's parameters, np, scipy and torch"
+            close = closest(name, known) or _ALIASES.get(name)
+            hint = f"did you mean `{close}`?" if close else _SEEN
             raise fault(code.span, f"the reference uses `{name}`, which is not defined", hint)
     return text
+
+
+def _depth(root: ast.AST) -> int:
+    level, depth = [root], 0
+    while level := [child for node in level for child in ast.iter_child_nodes(node)]:
+        depth += 1
+    return depth
 
 
 def check_example(example: tree.Example, signature: sig.Signature, scope: Scope) -> Example:
@@ -63,8 +81,9 @@ def check_example(example: tree.Example, signature: sig.Signature, scope: Scope)
     for result in example.results.keywords:
         name = result.name.text
         if name not in scope.outputs:
-            hint = did_you_mean(name, scope.outputs) or f"it gives {', '.join(scope.outputs)}"
-            raise fault(result.name.span, f"`{signature.name}` has no output `{name}`", hint)
+            message = f"`{signature.name}` has no output `{name}`"
+            hint = f"it gives {', '.join(scope.outputs)}"
+            raise misspelled(result.name.span, message, name, scope.outputs, hint)
         results[name] = _tensor(scope.outputs[name], result.value, scope)
     return Example(arguments, results)
 
@@ -77,7 +96,7 @@ def _argument(parameter: sig.Parameter, value: tree.Expression, scope: Scope) ->
         return None
     if isinstance(parameter, sig.Tensor):
         return _tensor(parameter, value, scope)
-    parameter_values(Lowering(Scope(scope.callees), {}), parameter, value)
+    parameter_values(Lowering(Scope(scope.callees, scope.faults), {}), parameter, value)
     if isinstance(parameter, sig.Switch):
         return value.value if isinstance(value, tree.String) else bool(number(value, scope))
     if isinstance(value, tree.Tuple):

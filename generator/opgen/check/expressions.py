@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from typing import assert_never
 
-from opgen.check import names
+from opgen.check import advice, names
 from opgen.check.arguments import match_arguments
 from opgen.check.builtins import BUILTINS, pointwise
 from opgen.check.inline import inline
@@ -31,8 +31,8 @@ from opgen.core.signature import BATCH, Number
 from opgen.core.terms import kinds
 from opgen.ir.nodes import Const, Input, Node, Read, apply
 from opgen.ir.op import Op
-from opgen.syntax import Note, Span, SpecError, tree
-from opgen.syntax.diagnostics import Faults, did_you_mean, fault
+from opgen.syntax import Edit, Note, Span, SpecError, habits, tree
+from opgen.syntax.diagnostics import Faults, each_of, fault, misspelled
 
 CONSTANTS = {"true": True, "false": False, "inf": math.inf, "nan": math.nan, "pi": math.pi}
 
@@ -51,8 +51,7 @@ class Lowering:
     def value(self, expression: tree.Expression) -> Value:
         self.scope.spend(1, expression.span)
         if self.depth > MAX_NESTING:
-            message = f"this expression is nested more than {MAX_NESTING} deep"
-            raise fault(expression.span, message, "name a part of it with `let`")
+            raise self.scope.too_deep(expression.span)
         return Lowering(self.scope, self.values, self.depth + 1)._lower(expression)
 
     def node(self, expression: tree.Expression) -> Node:
@@ -87,7 +86,7 @@ class Lowering:
             case tree.Gradient():
                 return self._gradient(expression)
             case tree.Tuple():
-                return Several(tuple(map(self.node, expression.items)))
+                return Several(tuple(each_of(self.node, expression.items)))
             case tree.List():
                 hint = "choose between values with where(index(N) == 0, a, b)"
                 raise fault(expression.span, "a list can stand only in an example", hint)
@@ -106,18 +105,29 @@ class Lowering:
 
     def _lookup(self, name: tree.Name) -> Value:
         value = self.values.get(name.text)
+        doubtful = name.text in self.scope.doubtful
         if isinstance(value, Unusable):
-            raise fault(name.span, value.reason, value.hint) if value.reason else SpecError()
+            if doubtful or not value.reason:
+                raise SpecError
+            raise fault(name.span, value.reason, value.hint)
         if value is not None:
             return value
         if name.text in CONSTANTS:
             return Const(CONSTANTS[name.text])
         if name.text in self.scope.variables or name.text in DType.__members__:
             raise fault(name.span, f"`{name.text}` is a dtype, not a value")
-        raise _unknown(name, list(self.values))
+        if doubtful:
+            raise SpecError
+        if later := self.scope.lets.get(name.text):
+            message = f"`{name.text}` is used before it has a value"
+            note = Note(later, "it is given one here")
+            raise fault(name.span, message, "a `let` names a value for what follows it", note)
+        raise _unknown(name, self.values)
 
     def _gradient(self, gradient: tree.Gradient) -> Node:
         output = self.scope.outputs.get(gradient.tensor.text)
+        if output is None and self.values.get(gradient.tensor.text) == Unusable():
+            raise SpecError
         if output is None or max(kinds(output.dtype)) < Kind.REAL:
             message = f"`{gradient.tensor.text}` is not a real or complex output"
             raise fault(gradient.span, message, "`y.grad` is the gradient that arrives at output y")
@@ -136,28 +146,49 @@ class Lowering:
         chain = [binary]
         while isinstance(chain[-1].left, tree.Binary):
             chain.append(chain[-1].left)
-        result = self.node(chain[-1].left)
-        for link in reversed(chain):
-            operands = [(result, link.left.span), (self.node(link.right), link.right.span)]
-            result = _operate(link.operator, operands)
+        result, *rights = each_of(self.node, [chain[-1].left, *(c.right for c in reversed(chain))])
+        for link, right in zip(reversed(chain), rights, strict=True):
+            if link.operator == "^" and max(kinds(result.type) | kinds(right.type)) > Kind.INT:
+                message = "`^` is the exclusive or of integers, and takes no real"
+                raise advice.respelled(link, "**", message, "a power is written `**`")
+            result = _operate(link.operator, [(result, link.left.span), (right, link.right.span)])
         return result
 
     def _comparison(self, comparison: tree.Comparison) -> Node:
-        operands = [(self.value(each), each.span) for each in comparison.operands]
+        for inner in comparison.operands[1:-1]:
+            self._refuse_joined_reals(inner)
+        values = each_of(self.value, comparison.operands)
+        operands = [
+            (value, each.span) for value, each in zip(values, comparison.operands, strict=True)
+        ]
         links = [
             _compare(operator, *operands[at : at + 2])
             for at, operator in enumerate(comparison.operators)
         ]
         return reduce(lambda a, b: apply("bitwise_and", a, b), links)
 
+    def _refuse_joined_reals(self, inner: tree.Expression) -> None:
+        """`x > 0 & x < 1`, which compares `0 & x`."""
+        if not isinstance(inner, tree.Binary) or inner.operator not in ("&", "|"):
+            return
+        named = (
+            self.values.get(name.text)
+            for name in (inner.left, inner.right)
+            if isinstance(name, tree.Name)
+        )
+        if any(isinstance(value, Node) and max(kinds(value.type)) > Kind.INT for value in named):
+            word = "and" if inner.operator == "&" else "or"
+            message = f"`{inner.operator}` binds more tightly than the comparisons around it"
+            raise advice.respelled(inner, word, message, f"join conditions with `{word}`")
+
     def _call(self, call: tree.Call) -> Value:
         if call.callee.text in BUILTINS:
             return BUILTINS[call.callee.text](self, call)
-        callee = self.scope.callees.find(call.callee, BUILTINS)
+        callee = self.scope.callees.find(call, BUILTINS)
         if isinstance(callee, Op):
             return inline(self, call, callee)
         given = match_arguments(call, [name.text for name in callee.parameters])
-        values = {name: self.value(argument) for name, argument in given.items()}
+        values = dict(zip(given, each_of(self.value, given.values()), strict=True))
         # Only the outermost call is shown, which is the one in the op.
         notes = (Note(call.span, f"in this call of `{call.callee.text}`"),)
         sites, first = self.scope.sites, len(self.scope.sites)
@@ -173,10 +204,9 @@ class Lowering:
         if isinstance(value, Several):
             return self._element(value, subscript)
         if arguments.positional or not arguments.keywords:
-            hint = "say which dimension each position is along: x[N = i]"
-            raise fault(subscript.span, "a read names its dimensions", hint)
+            raise advice.unnamed_positions(self, subscript, value)
         along = self.dimensions([keyword.name for keyword in arguments.keywords], batch=False)
-        positions = tuple(self.position(keyword.value) for keyword in arguments.keywords)
+        positions = tuple(each_of(self.position, [each.value for each in arguments.keywords]))
         fallback = self.node(arguments.otherwise.value) if arguments.otherwise else None
         read = Read(as_node(value, subscript.value.span), along, positions, fallback)
         spans = (keyword.value.span for keyword in arguments.keywords)
@@ -211,31 +241,35 @@ class Lowering:
 
 def check_fn(fn: tree.FnDefinition, callees: Callees) -> None:
     """Finds the faults in a fn that do not depend on how it is called."""
-    faults, scope = Faults(), Scope(callees)
-    names.check_name(fn.name)
+    faults = Faults()
+    scope = Scope(callees, faults)
     for parameter in fn.parameters:
         with faults.gathering():
             scope.define(parameter, Unusable())
-    known = {*scope.values, *CONSTANTS, *DType.__members__, "skip"}
-    labels: set[tree.Name] = set()
+    with faults.gathering():
+        names.check_name(fn.name)
     for node in fn.body.walk():
-        with faults.gathering():
-            if isinstance(node, tree.Keyword):
-                labels.add(node.name)
-            elif isinstance(node, tree.Call):
-                labels.add(node.callee)
-                if node.callee.text not in (*BUILTINS, "wide"):
-                    callees.find(node.callee, BUILTINS)
-            elif isinstance(node, tree.Name) and node not in labels and node.text not in known:
-                raise _unknown(node, list(scope.values), "a fn sees only its own parameters")
+        if isinstance(node, tree.Call) and node.callee.text not in (*BUILTINS, "wide"):
+            with faults.gathering():
+                callees.find(node, BUILTINS)
+    known = {*scope.values, *CONSTANTS, *DType.__members__, *habits.DTYPES, "skip"}
+    for name in advice.value_names(fn.body):
+        if name.text not in known:
+            faults.add(_unknown(name, scope.values, "a fn sees only its own parameters"))
     faults.raise_any()
 
 
-def _unknown(name: tree.Name, known: Sequence[str], otherwise: str | None = None) -> SpecError:
-    hint = did_you_mean(name.text, [*known, *CONSTANTS]) or otherwise
-    if name.text in BUILTINS:
-        hint = f"to use the built-in, call it: {name.text}(...)"
-    return fault(name.span, f"`{name.text}` is not defined", hint)
+def _unknown(name: tree.Name, known: Iterable[str], otherwise: str | None = None) -> SpecError:
+    text, message = name.text, f"`{name.text}` is not defined"
+    if text in BUILTINS:
+        return fault(name.span, message, f"to use the built-in, call it: {text}(...)")
+    if text == "None":
+        return fault(name.span, "there is no `None`", habits.NO_NONE)
+    if meant := habits.CONSTANTS.get(text):
+        return fault(name.span, message, f"did you mean `{meant}`?", fix=[Edit(name.span, meant)])
+    if text in ("i", "j"):
+        return fault(name.span, message, "the position along a dimension is index(N)")
+    return misspelled(name.span, message, text, [*CONSTANTS, *known], otherwise)
 
 
 def _literal(value: Number, span: Span) -> Const:

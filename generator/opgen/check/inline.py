@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
+from opgen.check import advice
 from opgen.check.arguments import match_arguments
 from opgen.check.parameters import parameter_values
 from opgen.check.sites import Site, aims
@@ -26,8 +29,8 @@ from opgen.ir.nodes import Node, Read, Scatter
 from opgen.ir.op import Define, Op
 from opgen.ir.substitution import Substitution
 from opgen.ir.widening import excess, widened
-from opgen.syntax import Span, tree
-from opgen.syntax.diagnostics import fault
+from opgen.syntax import Edit, Span, SpecError, tree
+from opgen.syntax.diagnostics import each_of, fault
 
 if TYPE_CHECKING:
     from opgen.check.expressions import Lowering
@@ -40,13 +43,16 @@ def inline(lower: Lowering, call: tree.Call, op: Op) -> Value:
     signature, scope = op.signature, lower.scope
     tensors = (*signature.inputs, *signature.outputs)
     public = list(dict.fromkeys(dim for each in tensors for dim in each.dims if dim != BATCH))
-    given = _match(call, signature, public)
-    passed = {
-        p.name: parameter_values(lower, p, given[p.name])
+    given, axis = _match(call, signature, public)
+    valued = [
+        p
         for p in signature.parameters
         if p.name in given and isinstance(p, sig.Tensor | sig.Numeric | sig.Switch)
-    }
-    dims = _bind_dimensions(lower, call, op, {dim: given.get(dim) for dim in public})
+    ]
+    passed = dict(each_of(partial(_passed, lower, given), valued))
+    if axis or any(dim not in given for dim in public):
+        raise _unbound(lower, call, signature, [d for d in public if d not in given], axis, passed)
+    dims = _bind_dimensions(lower, call, op, {dim: given[dim] for dim in public})
     dims[BATCH] = _rest(lower, signature, dims, given, passed)
     dtypes = {
         v.name: _bind_variable(lower, v, signature, given, passed) for v in signature.variables
@@ -70,28 +76,70 @@ def inline(lower: Lowering, call: tree.Call, op: Op) -> Value:
     return results[0] if len(results) == 1 else Several(results)
 
 
-def _match(call: tree.Call, signature: sig.Signature, public: list[str]) -> Given:
+def _passed(
+    lower: Lowering, given: Given, parameter: sig.Tensor | sig.Numeric | sig.Switch
+) -> tuple[str, tuple[Node, ...]]:
+    return parameter.name, parameter_values(lower, parameter, given[parameter.name])
+
+
+def _match(
+    call: tree.Call, signature: sig.Signature, public: list[str]
+) -> tuple[Given, list[tree.Expression | tree.Keyword]]:
+    """The arguments by name, and apart from them those that only a call from Python can have."""
     placing = [p.name for p in signature.parameters if isinstance(p, sig.Axis | sig.Shape)]
     optional = [p.name for p in signature.parameters if not sig.is_required(p)]
     names = [p.name for p in signature.parameters]
-    given = match_arguments(call, names, [*optional, *placing], public)
-    for name in placing:
-        if name in given:
-            message = f"`{name}` cannot be given where `{signature.name}` is inlined"
-            hint = "here dimensions are bound by name, as in `N = S`, and `...` takes the rest"
-            raise fault(given[name].span, message, hint)
-    return given
+    words = {*advice.AXIS_WORDS, *advice.KEEP_WORDS} - {*names, *public} if signature.axis else ()
+    foreign = [k for k in call.arguments.keywords if k.name.text in (*words, *placing)]
+    keywords = tuple(k for k in call.arguments.keywords if k not in foreign)
+    plain = replace(call, arguments=replace(call.arguments, keywords=keywords))
+    given = match_arguments(plain, names, [*optional, *placing], public)
+    return given, [*(given[name] for name in placing if name in given), *foreign]
+
+
+def _unbound(
+    lower: Lowering,
+    call: tree.Call,
+    signature: sig.Signature,
+    missing: list[str],
+    placing: list[tree.Expression | tree.Keyword],
+    passed: Passed,
+) -> SpecError:
+    """Its fix binds dimensions as a call from Python would: by `axis`, or else by position."""
+    name = signature.name
+    axes = [
+        each.value if isinstance(each, tree.Keyword) else each
+        for each in placing
+        if not isinstance(each, tree.Keyword) or each.name.text not in advice.KEEP_WORDS
+    ]
+    meant: dict[str, str | None] = {}
+    for tensor in (x for x in signature.inputs if x.name in passed):
+        shape = advice.shape_of(lower, passed[tensor.name][0])
+        if axes and tensor.dims[:1] == (BATCH,) and len(tensor.dims) == 2:
+            picked = advice.dimensions_meant(lower, shape, axes[0]) or []
+            meant.setdefault(tensor.dims[1], picked[0] if len(picked) == 1 else None)
+        for dim, to in zip(reversed(tensor.dims), reversed(shape), strict=False):
+            if BATCH in (dim, to):
+                break
+            meant.setdefault(dim, to)
+
+    span, message = call.span, f"this call must say what `{name}`'s {', '.join(missing)} stands for"
+    if placing:
+        span, message = placing[0].span, f"`{name}` takes this only in a call from Python"
+    hint = "bind each named dimension to one of this op's; `...` takes the rest"
+    bound = [meant.get(dim) for dim in missing]
+    if None in bound or BATCH in bound or len(set(bound)) < len(bound):
+        return fault(span, message, f"{hint}: {', '.join(f'{dim} = ?' for dim in missing)}")
+    arguments = (*call.arguments.positional, *call.arguments.keywords)
+    kept = [each.span.text for each in arguments if each not in placing]
+    kept += [f"{dim} = {meant[dim]}" for dim in missing]
+    return fault(span, message, hint, fix=[Edit(call.span, f"{name}({', '.join(kept)})")])
 
 
 def _bind_dimensions(
-    lower: Lowering, call: tree.Call, op: Op, public: Mapping[str, tree.Expression | None]
+    lower: Lowering, call: tree.Call, op: Op, given: Given
 ) -> dict[str, tuple[str, ...]]:
     name, scope = op.signature.name, lower.scope
-    given = {dim: argument for dim, argument in public.items() if argument}
-    if missing := [dim for dim in public if dim not in given]:
-        message = f"this call must say what `{name}`'s {', '.join(missing)} stands for"
-        example = ", ".join(f"{dim} = {dim}" for dim in missing)
-        raise fault(call.span, message, f"bind each to one of this op's dimensions: {example}")
     defined = [step.dim for step in op.steps if isinstance(step, Define)]
     taken = {dim for tensor in op.signature.inputs for dim in tensor.dims}
     # The callee works these sizes out, so the caller need only name them.

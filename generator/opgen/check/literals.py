@@ -19,7 +19,7 @@ from opgen.syntax.diagnostics import fault
 
 def number(expression: tree.Expression, scope: Scope) -> Number:
     """The value of arithmetic on literals, such as `1 / 3` or `1 + 2j`."""
-    root = Lowering(Scope(scope.callees), {}).node(expression)
+    root = Lowering(Scope(scope.callees, scope.faults), {}).node(expression)
     values: dict[Node, Array] = {}
     for node in postorder([root]):
         if isinstance(node, Const):

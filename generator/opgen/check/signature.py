@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 from opgen.check import names
 from opgen.check.defaults import with_default
-from opgen.check.scope import Scope, unknown_dtype
+from opgen.check.scope import Scope
 from opgen.check.values import Several, Text, Unusable, Value
 from opgen.core import signature as sig
 from opgen.core.dtypes import CLASSES, DType
 from opgen.core.signature import BATCH
 from opgen.core.terms import Variable
 from opgen.ir.parameters import is_textual, leaves
-from opgen.syntax import Note, tree
+from opgen.syntax import Edit, Note, tree
 from opgen.syntax.diagnostics import Faults, fault
 
 MAX_TUPLE = 64
@@ -20,48 +20,67 @@ _NUMBERS = {"int": DType.i64, "float": DType.f32, "complex": DType.c64}
 _TYPE_WORDS = (*DType.__members__, *CLASSES, "axis", "axes", "shape", "dtype")
 
 
-def check_signature(op: tree.OpDefinition, scope: Scope) -> sig.Signature:
+def check_signature(op: tree.OpDefinition, scope: Scope) -> sig.Signature | None:
+    """None if it has a fault. The scope then holds the rest, so that the body can be checked."""
     faults = Faults()
     for at, variable in enumerate(op.variables):
         with faults.gathering():
-            scope.variables[variable.name.text] = _variable(variable, op.variables[:at])
-    faults.raise_any()
+            scope.variables[variable.name.text] = _variable(variable, op.variables[:at], scope)
+    scope.doubtful |= {variable.name.text for variable in op.variables} - set(scope.variables)
+    _assume_variables(op, scope)
 
     declared: dict[tree.Parameter, sig.Parameter] = {}
     for syntax in op.parameters:
-        with faults.gathering():
-            hint = "a default can use sizes and the attributes before it"
-            scope.define(syntax.name, Unusable(f"`{syntax.name.text}` is not known yet", hint))
+        with scope.faults.gathering():
             names.check_parameter_name(syntax.name)
+        with faults.gathering():
+            scope.define(syntax.name, Unusable())
             declared[syntax] = _parameter(syntax, scope)
+            hint = "a default can use sizes and the attributes before it"
+            scope.values[syntax.name.text] = Unusable(
+                f"`{syntax.name.text}` is not known yet", hint
+            )
     for syntax in op.outputs:
         with faults.gathering():
             name = syntax.name.text
-            scope.define(syntax.name, Unusable(f"the output `{name}` has no value yet"))
+            scope.define(syntax.name, Unusable())
             scope.outputs[name] = _output(syntax, scope)
+            hint = f"move `{name} = ...` before this; an output cannot be read while it is defined"
+            scope.values[name] = Unusable(f"the output `{name}` has no value yet", hint)
     for statement in op.body:
         with faults.gathering():
             if isinstance(statement, tree.Dim):
                 scope.declare_dimension(statement.name)
     if not op.outputs:
-        faults.add(fault(op.name.span, "an op needs at least one output"))
-    faults.raise_any()
+        faults.add(
+            fault(
+                op.name.span,
+                "an op needs at least one output",
+                "list them after the arrow: -> (y: f32[N])",
+            )
+        )
 
     parameters = []
     for syntax, parameter in declared.items():
         with faults.gathering():
             parameters.append(with_default(parameter, syntax.default, scope))
         scope.values[parameter.name] = _value(parameter)
-    faults.raise_any()
+    if faults.failed:
+        with scope.faults.gathering():
+            faults.raise_any()
+        return None
 
     outputs = tuple(scope.outputs.values())
     variables = tuple(scope.variables.values())
     signature = sig.Signature(op.name.text, variables, tuple(parameters), outputs)
-    _check_together(op, signature)
+    with scope.faults.gathering():
+        _check_together(op, signature)
     return signature
 
 
-def _variable(syntax: tree.TypeVariable, earlier: Sequence[tree.TypeVariable]) -> Variable:
+def _variable(
+    syntax: tree.TypeVariable, earlier: Sequence[tree.TypeVariable], scope: Scope
+) -> Variable:
     name = syntax.name
     names.check_name(name)
     if name.text in _TYPE_WORDS:
@@ -71,10 +90,27 @@ def _variable(syntax: tree.TypeVariable, earlier: Sequence[tree.TypeVariable]) -
             raise names.redefined(name, other.name.span)
     choices: list[DType] = []
     for choice in syntax.choices:
-        if choice.text not in CLASSES and choice.text not in DType.__members__:
-            raise unknown_dtype(choice, CLASSES)
-        choices += CLASSES.get(choice.text) or [DType[choice.text]]
+        if choice.text in DType.__members__:
+            choices.append(DType[choice.text])
+        else:
+            choices += CLASSES.get(choice.text) or [scope.misnamed_dtype(choice, CLASSES)]
     return Variable(name.text, tuple(dict.fromkeys(choices)))
+
+
+def _assume_variables(op: tree.OpDefinition, scope: Scope) -> None:
+    """A capital letter for a dtype is a variable that is not declared: one fault for all uses."""
+    for syntax in (*op.parameters, *op.outputs):
+        name = syntax.annotation.dtype if isinstance(syntax.annotation, tree.Annotation) else None
+        if not isinstance(name, tree.Name) or len(name.text) > 1 or not name.text.isupper():
+            continue
+        if name.text not in scope.variables and name.text not in scope.doubtful:
+            scope.doubtful.add(name.text)
+            fix = Edit(op.name.span.after, f"<{name.text}: float>")
+            if op.variables:
+                fix = Edit(op.variables[-1].span.after, f", {name.text}: float")
+            message = f"the type variable `{name.text}` is not declared"
+            hint = "say after the op's name which dtypes it can be"
+            scope.faults.add(fault(name.span, message, hint, fix=[fix]))
 
 
 def _parameter(syntax: tree.Parameter, scope: Scope) -> sig.Parameter:
@@ -87,6 +123,7 @@ def _parameter(syntax: tree.Parameter, scope: Scope) -> sig.Parameter:
         case "bool", None:
             return sig.Switch(name, (False, True))
         case "axis" | "axes", None:
+            scope.axis = name
             return sig.Axis(name, several=word == "axes", required=True)
         case "shape", None:
             scope.dims.setdefault(BATCH, annotation.span)
@@ -118,24 +155,39 @@ def _choices(choices: tree.Choices) -> tuple[str, ...]:
 
 
 def _tensor(name: str, annotation: tree.Annotation, scope: Scope) -> sig.Tensor:
-    dtype = scope.dtype(annotation.dtype)
-    extents: dict[str, tree.Extent] = {}
+    faults, extents = Faults(), dict[str, tree.Extent]()
     for extent in annotation.shape or ():
-        if isinstance(extent.dim, tree.Number):
-            hint = f"give it one, as in `C = {extent.span.text}`"
-            raise fault(extent.span, "a dimension needs a name", hint)
-        dim = extent.dim.text if isinstance(extent.dim, tree.Name) else BATCH
-        first = extents.setdefault(dim, extent)
-        if first is not extent:
-            fix = None if dim == BATCH else f"for equal sizes, write [{dim}, {dim}2 = {dim}]"
-            note = Note(first.span, "it first stands here")
-            raise fault(extent.span, f"`{dim}` stands twice in this shape", fix, note)
-        if isinstance(extent.dim, tree.Name):
-            scope.declare_dimension(extent.dim)
-        scope.dims.setdefault(dim, extent.span)
+        with faults.gathering():
+            _add_extent(extent, extents, scope)
+    with faults.gathering():
+        dtype = scope.dtype(annotation.dtype)
+    faults.raise_any()
     marked = [dim for dim, extent in extents.items() if extent.marked]
     repeatable = tuple(dim for dim in marked if dim != BATCH)
     return sig.Tensor(name, dtype, tuple(extents), repeatable, exact=BATCH in marked)
+
+
+def _add_extent(extent: tree.Extent, extents: dict[str, tree.Extent], scope: Scope) -> None:
+    span = extent.span
+    if isinstance(extent.dim, tree.Number):
+        named = f"{scope.unused('C')} = {span.text}"
+        raise fault(
+            span, "a dimension needs a name", f"give it one: {named}", fix=[Edit(span, named)]
+        )
+    dim = extent.dim.text if isinstance(extent.dim, tree.Name) else BATCH
+    first = extents.setdefault(dim, extent)
+    if first is not extent:
+        message, note = (
+            f"`{dim}` stands twice in this shape",
+            Note(first.span, "it first stands here"),
+        )
+        if dim == BATCH or extent.size or extent.marked:
+            raise fault(span, message, None, note)
+        hint = "each axis has a name of its own, and their sizes can be equal"
+        raise fault(span, message, hint, note, fix=[Edit(span, f"{scope.unused(dim)} = {dim}")])
+    if isinstance(extent.dim, tree.Name):
+        scope.declare_dimension(extent.dim)
+    scope.dims.setdefault(dim, span)
 
 
 def _output(syntax: tree.Parameter, scope: Scope) -> sig.Tensor:

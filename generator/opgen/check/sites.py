@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from opgen.ir.nodes import Node, Read, Scatter
-from opgen.syntax import Note, Span, SpecError
+from opgen.ir.nodes import Const, Node, Read, Scatter
+from opgen.syntax import Edit, Note, Span, SpecError
 from opgen.syntax.diagnostics import Diagnostic
 
 
@@ -35,15 +35,20 @@ def stray_position(sites: Sequence[Site], node: Read | Scatter, dim: str, label:
     notes = (*site.notes, *(Note(each, "the same position is also here") for each in again))
     message = f"this position can be outside {dim}"
     require = "rule such calls out with `require`"
+    position, fix = aims(node)[dim], []
     if site.callee:
         message = f"a position in this call of `{site.callee}` can be outside {dim}"
         hint = f"{require}, or guard the call with `where`"
+    elif isinstance(position, Const) and position.value.real < 0:
+        fix = [Edit(span, f"{dim} - {-position.value}")]
+        hint = "a negative position does not count from the end"
     elif isinstance(node, Scatter):
         hint = f"drop what falls outside with `else skip`, or {require}"
     else:
         mended = f"{site.whole.one_line.removesuffix(']').rstrip(', ')}, else 0]"
+        fix = [Edit(site.whole, mended)]
         hint = f"give a value for the outside: {mended}; or guard it with `where`, or {require}"
-    return SpecError(Diagnostic(span, message, hint, notes, label))
+    return SpecError(Diagnostic(span, message, hint, notes, label, tuple(fix)))
 
 
 def can_raise(node: Read | Scatter) -> bool:

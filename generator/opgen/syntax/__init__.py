@@ -1,7 +1,17 @@
 """Text to a syntax tree with spans. Nothing outside this package sees Lark."""
 
-from opgen.syntax.diagnostics import Diagnostic, Note, SpecError
-from opgen.syntax.parser import parse
+from opgen.syntax.definitions import outline, parse, parse_definition
+from opgen.syntax.diagnostics import Diagnostic, Edit, Note, SpecError
 from opgen.syntax.source import Source, Span
 
-__all__ = ["Diagnostic", "Note", "Source", "Span", "SpecError", "parse"]
+__all__ = [
+    "Diagnostic",
+    "Edit",
+    "Note",
+    "Source",
+    "Span",
+    "SpecError",
+    "outline",
+    "parse",
+    "parse_definition",
+]

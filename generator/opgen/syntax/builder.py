@@ -10,14 +10,17 @@ from lark import Token, Tree
 
 from opgen.syntax import tree
 from opgen.syntax.diagnostics import Note, fault
-from opgen.syntax.source import Source, Span
+from opgen.syntax.source import Span
+
+Locate = Callable[[int, int], Span]
+"""From offsets in the text that the parser read to a place in the spec."""
 
 
-def build(parsed: Tree[Token], source: Source) -> tuple[tree.Definition, ...]:
+def build(parsed: Tree[Token], locate: Locate) -> tuple[tree.Definition, ...]:
     built: dict[int, Any] = {}
     for branch in parsed.iter_subtrees():  # children first, with no recursion
         meta = branch.meta
-        span = Span(source, 0, 0) if meta.empty else Span(source, meta.start_pos, meta.end_pos)
+        span = locate(0, 0) if meta.empty else locate(meta.start_pos, meta.end_pos)
         children = [built[id(c)] if isinstance(c, Tree) else c for c in branch.children]
         built[id(branch)] = _RULES[branch.data](span, *children)
     return tuple(built[id(parsed)])
@@ -32,7 +35,11 @@ def _number(span: Span, token: Token) -> tree.Number:
         with warnings.catch_warnings(action="ignore"):
             return tree.Number(span, ast.literal_eval(str(token)))
     except (SyntaxError, ValueError, RecursionError, MemoryError):
-        hint = "numbers are spelled as in Python: 12, 0xff, 1.5, 1e-5, 2j"
+        if token.isdecimal() and token[0] in "123456789":  # Python reads only so many digits.
+            raise fault(
+                span, "this integer does not fit in i64", "a real is written 1e20"
+            ) from None
+        hint = "numbers are spelled as in Python: 12, 0xff, 1.5, 1e-5, 2j; a product is 2 * x"
         raise fault(span, "this is not a valid number", hint) from None
 
 
@@ -71,7 +78,10 @@ def _arguments(
                 note = Note(first.span, "it is first given here")
                 raise fault(item.span, f"`{item.name.text}` is given twice", None, note)
         elif keywords:
-            raise fault(item.span, "an argument without a name cannot follow one with a name")
+            note = Note(next(iter(keywords.values())).span, "this one has a name")
+            hint = "move it forward, or name it; to compare, write `==`"
+            message = "an argument without a name cannot follow one with a name"
+            raise fault(item.span, message, hint, note)
         else:
             positional.append(item)
     return tree.Arguments(span, tuple(positional), tuple(keywords.values()), otherwise)

@@ -9,25 +9,18 @@ from lark import Lark, Token, UnexpectedCharacters, UnexpectedToken
 from lark.lark import PostLex
 
 from opgen.syntax import tree
-from opgen.syntax.builder import build
-from opgen.syntax.diagnostics import Note, SpecError, did_you_mean, fault
-from opgen.syntax.source import Source, Span
+from opgen.syntax.builder import Locate, build
+from opgen.syntax.diagnostics import Note, SpecError, fault, misspelled
+from opgen.syntax.source import Span
 
-_BRACKETS = {"(": ")", "[": "]", "{": "}"}
-_STATEMENT_WORDS = ("let", "dim", "require", "reference", "example")
-_HABITS = {
-    ";": "statements need nothing between them",
-    "@": "a matrix product is a sum over the shared dimension: sum(a * b, K)",
-    "!": "negation is spelled `not`",
-    "&": "`&&` is spelled `and`",
-    "|": "`||` is spelled `or`",
-    "?": "a choice is spelled where(condition, a, b)",
-    "if": "a choice is spelled where(condition, a, b)",
-    "for": "there are no loops: name a dimension in sum(e, N), cumsum(e, N) or index(N)",
-    "return": "give each output its value: y = ...",
-    "def": "a definition starts with `op` or `fn`",
-    "//": "a comment starts with `#`",
+BRACKETS = {"(": ")", "[": "]", "{": "}"}
+STATEMENT_WORDS = ("let", "dim", "require", "reference", "example")
+
+_FORMS = {
+    "->": "an op is written: op f(x: f32[N]) -> (y: f32[N]) { y = ... }",
+    "op": "a file holds only `op` and `fn` definitions, and comments, which start with `#`",
 }
+"""The hint, where this token could have stood."""
 
 
 class _WholeWords(PostLex):
@@ -47,80 +40,99 @@ def _lark() -> Lark:
     )
 
 
-def parse(source: Source) -> tuple[tree.Definition, ...]:
-    parser = _lark().parse_interactive(source.text)
+def pattern_of(terminal: str) -> str:
+    """The regular expression of NAME, NUMBER or STRING."""
+    return _lark().get_terminal(terminal).pattern.to_regexp()
+
+
+def run_grammar(text: str, locate: Locate, closing: str = "") -> tuple[tree.Definition, ...]:
+    """Raises the first syntax error. `closing` completes a text that is part of a definition."""
+    parser = _lark().parse_interactive(text + closing)
     read: list[Token] = []
     try:
         for token in parser.iter_parse():
-            if token.type == "NAME":
-                _check_word(source, token)
+            if token.type == "NAME" and (offset := first_misfit(token)) is not None:
+                raise _bad_character(text, (token.start_pos or 0) + offset, locate)
             read.append(token)
         parsed = parser.feed_token(Token("$END", ""))
     except UnexpectedCharacters as error:
-        raise _bad_character(source, error.pos_in_stream or 0) from None
+        raise _bad_character(text, error.pos_in_stream or 0, locate) from None
     except UnexpectedToken as error:
         if read and read[-1] is error.token:
             read.pop()
-        raise _bad_token(source, error.token, read) from None
-    return build(parsed, source)
+        ended = error.token.type == "$END" or (error.token.start_pos or 0) >= len(text)
+        read = [each for each in read if (each.start_pos or 0) < len(text)]
+        raise _bad_token(None if ended else error.token, read, locate) from None
+    return build(parsed, locate)
 
 
-def _span(source: Source, token: Token) -> Span:
-    return Span(source, token.start_pos or 0, (token.start_pos or 0) + len(token))
-
-
-def _check_word(source: Source, word: Token) -> None:
+def first_misfit(name: str) -> int | None:
     """The grammar lets any non-ASCII character into a name, and Python only some."""
-    for offset, character in enumerate(word):
-        if not (f"_{character}" if offset else character).isidentifier():
-            raise _bad_character(source, _span(source, word).start + offset)
+    if name.isidentifier():
+        return None
+    return next(at for at, c in enumerate(name) if not (f"_{c}" if at else c).isidentifier())
 
 
-def _bad_character(source: Source, at: int) -> SpecError:
-    character, span = source.text[at], Span(source, at, at + 1)
-    if character in "\"'":
-        return fault(span, "this string never ends", 'one that spans lines is written """so"""')
-    shown = f"U+{ord(character):04X} {unicodedata.name(character, '')}".rstrip()
+def shown(character: str) -> str:
     if character.isascii() and character.isprintable():
-        shown = f"`{character}`"
-    return fault(span, f"unexpected character {shown}", _HABITS.get(character))
+        return f"`{character}`"
+    return f"U+{ord(character):04X} {unicodedata.name(character, '')}".rstrip()
 
 
-def _bad_token(source: Source, token: Token, read: list[Token]) -> SpecError:
+def _bad_character(text: str, at: int, locate: Locate) -> SpecError:
+    span = locate(at, at + 1)
+    if text[at] in "\"'":
+        if text.startswith(text[at] * 3, at):
+            return fault(span, "this string never ends", f"end it with {text[at] * 3}")
+        return fault(span, "this string never ends", 'one that spans lines is written """so"""')
+    return fault(span, f"unexpected character {shown(text[at])}")
+
+
+def _bad_token(token: Token | None, read: list[Token], locate: Locate) -> SpecError:
+    """With no token, the text ends too soon."""
+
+    def place(token: Token) -> Span:
+        return locate(token.start_pos or 0, token.end_pos or 0)
+
     # The failed parser has already reduced on the bad token, and so forgotten some options.
     parser = _lark().parse_interactive("")
     opened: list[Token] = []
     for each in read:
         parser.feed_token(each)
-        if each in _BRACKETS:
+        if each in BRACKETS:
             opened.append(each)
-        elif each in _BRACKETS.values():
+        elif each in BRACKETS.values():
             opened.pop()
-    terminals = parser.accepts()  # type: ignore[no-untyped-call]
-    accepted = {_spelled(terminal) for terminal in terminals - {"$END"}}
+    # `accepts` copies the stack of values for each terminal, which takes long if that is deep.
+    stack = parser.parser_state.value_stack
+    stack[:] = [None] * len(stack)
+    accepted = {_spelled(each) for each in parser.accepts() - {"$END"}}  # type: ignore[no-untyped-call]
+    closable = bool(opened) and opened[-1] != "{" and BRACKETS[opened[-1]] in accepted
+    hint = next((_FORMS[each] for each in _FORMS if accepted <= {each, "fn"}), None)
 
-    if token.type == "$END":
-        end = _span(source, read[-1]).end
-        span, found = Span(source, end, end), "the end of the file"
-    else:
-        span = _span(source, token)
-        found = {"STRING": "a string", "NUMBER": "a number"}.get(token.type, f"`{token[:40]}`")
+    if token is None:
+        if closable:
+            bracket = opened[-1]
+            note = Note(
+                place(read[-1]).after, f"a `{BRACKETS[bracket]}` is missing, here or before"
+            )
+            return fault(place(bracket), f"this `{bracket}` is never closed", None, note)
+        message = f"expected {_in_words(accepted)} after {_described(read[-1])}"
+        return fault(place(read[-1]).after, message, hint)
 
-    last = read[-1] if read else Token("", "")
-    if last.type == "NAME" and accepted == {"=", "."}:
-        hint = _HABITS.get(last) or did_you_mean(last, _STATEMENT_WORDS)
-        if hint:
-            return fault(_span(source, last), f"a statement cannot start with `{last}`", hint)
-        hint = "a name is given its value once, as in `let a = ...` or `y = ...`"
-        return fault(span, f"expected `=` after `{last}`, found {found}", hint)
+    span, notes = place(token), []
+    message = f"expected {_in_words(accepted)}, found {_described(token)}"
+    if closable and place(opened[-1]).line != span.line:
+        notes.append(Note(place(opened[-1]), f"this `{opened[-1]}` is still open"))
+    elif token.type == "NAME" and "**" not in accepted:
+        return misspelled(span, message, token, filter(str.islower, accepted), hint)
+    if token == "=" and "==" in accepted:
+        hint = "equality is tested with `==`"
+    return fault(span, message, hint, *notes)
 
-    notes = []
-    if opened and _BRACKETS[opened[-1]] in accepted:
-        bracket = _span(source, opened[-1])
-        if bracket.line != span.line:
-            notes.append(Note(bracket, f"this `{opened[-1]}` is still open"))
-    hint = _HABITS.get(token) or did_you_mean(token, filter(str.islower, accepted))
-    return fault(span, f"expected {_in_words(accepted)}, found {found}", hint, *notes)
+
+def _described(token: Token) -> str:
+    return {"STRING": "a string", "NUMBER": "a number"}.get(token.type, f"`{token[:40]}`")
 
 
 def _spelled(terminal: str) -> str:
@@ -140,6 +152,6 @@ def _in_words(accepted: set[str]) -> str:
         left &= {"NAME", ",", ")", "]", "}", "let", "op", "fn"}
     if "let" in left:
         phrases.append("a statement")
-        left -= {"NAME", "STRING", "op", "fn", *_STATEMENT_WORDS}
+        left -= {"NAME", "STRING", "op", "fn", *STATEMENT_WORDS}
     phrases += [f"a {each.lower()}" if each.isupper() else f"`{each}`" for each in sorted(left)]
     return " or ".join(filter(None, [", ".join(phrases[:-1]), phrases[-1]]))

@@ -50,7 +50,18 @@ class Span:
     @property
     def line_text(self) -> str:
         """The whole line on which the span starts."""
-        return self.source.text[self.start - self.column + 1 :].partition("\n")[0]
+        text = self.source.text
+        end = text.find("\n", self.start)
+        return text[self.start - self.column + 1 : len(text) if end < 0 else end]
+
+    @property
+    def before(self) -> "Span":
+        """The empty span at its start."""
+        return Span(self.source, self.start, self.start)
+
+    @property
+    def after(self) -> "Span":
+        return Span(self.source, self.end, self.end)
 
     def through(self, last: "Span") -> "Span":
         return Span(self.source, self.start, last.end)

@@ -54,6 +54,13 @@ class Gradient(Syntax):
     tensor: Name
 
 
+class Broken(Syntax):
+    """A statement with a syntax error, which is reported already."""
+
+    names: tuple[Name, ...]
+    """Those to which it may have been meant to give a value."""
+
+
 class Unary(Syntax):
     operator: str
     operand: Expression
@@ -145,7 +152,7 @@ class Example(Syntax):
     results: Arguments
 
 
-Statement = Let | Assign | AssignGradient | Dim | Require | Reference | Example
+Statement = Let | Assign | AssignGradient | Dim | Require | Reference | Example | Broken
 
 
 class TypeVariable(Syntax):
@@ -194,4 +201,10 @@ class FnDefinition(Syntax):
     body: Expression
 
 
-Definition = OpDefinition | FnDefinition
+class BrokenDefinition(Syntax):
+    """An op or fn of which a syntax error has left only the name."""
+
+    name: Name
+
+
+Definition = OpDefinition | FnDefinition | BrokenDefinition
