@@ -1,1 +1,1 @@
-"""Times the standard ops beside their peers. Run `python -m benchmarks --help`."""
+"""Times opgen beside its peers. Run `python -m benchmarks --help`."""

@@ -1,31 +1,189 @@
-"""Prints a Markdown table of the standard ops' times on the CPU, beside NumPy's and torch's."""
+"""Times opgen beside the fastest of its peers, on cases drawn from a seed, and reports on it."""
 
 import argparse
+import contextlib
+import os
+import sys
+import time
+from importlib.metadata import PackageNotFoundError, version
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
 
-from benchmarks.cases import SHAPES, WORKLOADS, Case
-from benchmarks.command import head, microseconds, parse, row
-from benchmarks.contenders import COPY, OURS, PEERS
-from benchmarks.race import race
+from benchmarks import report, results
+from benchmarks.case import DIRECTIONS, INPUTS, SIZES, Case
+from benchmarks.command import add_timing_options, matching, microseconds, positive
+from benchmarks.contenders import COPY, OPGEN, OURS, PEERS, with_tuned_allocators
+from benchmarks.data import DTYPES, LAYOUTS
+from benchmarks.draw import draw
+from benchmarks.race import Rules, race
+from benchmarks.results import Result, Run
+from benchmarks.worker import ROOT
+from benchmarks.workloads import GROUPS, WORKLOADS
+
+_FILTERS = {
+    "size": SIZES,
+    "direction": DIRECTIONS,
+    "dtype": tuple(DTYPES),
+    "inputs": INPUTS,
+    "layout": LAYOUTS,
+}
+_QUICK_PEERS = ("numpy", "torch", "onnxruntime")
+_LIBRARIES = ("numpy", "scipy", "numexpr", "torch", "jax", "onnxruntime", "numba")
 
 
-def main() -> None:
+def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
-    parser.add_argument("--shape", action="append", choices=SHAPES, help="may be repeated")
-    options = parse(parser, WORKLOADS)
-    shapes = options.shape or SHAPES
-    cases = [Case(name, SHAPES[shape]) for name in options.names for shape in shapes]
+    add = parser.add_argument
+    add("names", nargs="*", help="patterns such as 'examples.*', or labels of cases to rerun")
+    add("--seed", type=int, default=0)
+    add("--draws", type=positive, default=1, help="multiplies the number of cases")
+    add("--group", nargs="+", choices=GROUPS)
+    for name, choices in _FILTERS.items():
+        add(f"--{name}", nargs="+", choices=choices)
+    add("--limit", type=positive, help="take only so many cases, at random")
+    add("--peers", nargs="*", choices=PEERS, help="by default, all")
+    add(
+        "--tuned", action=argparse.BooleanOptionalAction, help="the peers with tuned allocators too"
+    )
+    add("--quick", action="store_true", help=f"only {', '.join(_QUICK_PEERS)}; untuned")
+    add_timing_options(parser)
+    add("--jobs", type=positive, default=min(os.cpu_count() or 1, 8), help="processes that compile")
+    add("--realtime", action="store_true", help="time at real-time priority, on a busy machine")
+    add("--out", type=Path, help="for the raw results; by default, a new file in build/benchmarks")
+    add("--report", type=Path, metavar="FILE", help="report on those raw results, and run nothing")
+    add("--worst", type=positive, default=15, help="how many of the worst cases to list")
+    add("--chart", type=Path, metavar="SVG", help="also draw a chart")
+    add("--list", action="store_true", help="print the cases' labels, and run nothing")
+    add("--tiling", action="store_true", help="print each forward call's tiling, and run nothing")
+    return parser
 
-    contenders = (*OURS, *PEERS, COPY)
-    print(f"float32, {options.threads} threads, microseconds a call.", end=" ")
-    print("A speed-up is over the faster of NumPy and torch.\n")
-    titles = [*(each.name for each in contenders), *(f"speed-up: {each.name}" for each in OURS)]
-    head(["op", "shape"], titles)
-    for case, times in race(contenders, cases, options.threads, options.rounds, options.seconds):
-        best = min(times[peer.name] for peer in PEERS)
-        shown = map(microseconds, times.values())
-        ratios = (f"{best / times[each.name]:.2f}" for each in OURS)
-        row([case.name, str(list(case.shape)), *shown, *ratios])
+
+def main() -> int:
+    parser = _parser()
+    options = parser.parse_args()
+    if options.chart and not find_spec("matplotlib"):
+        parser.error("a chart needs matplotlib: pip install '.[bench]'")
+    if options.report:
+        if not options.report.is_file():
+            parser.error(f"there is no file {options.report}")
+        run = Run.read(options.report)
+        wanted = _filter(parser, options)
+        run = Run(run.about, [each for each in run.results if wanted(each.case)])
+    elif options.list or options.tiling:
+        return _describe(_cases(parser, options), options)
+    else:
+        run = _measure(parser, options)
+    report.write(run, options.worst)
+    if options.chart:
+        from benchmarks import chart
+
+        chart.write(run, options.chart)
+    return int(any(OURS in each.notes for each in run.results))
+
+
+def _filter(parser: argparse.ArgumentParser, options: argparse.Namespace) -> Any:
+    names = matching(parser, [name for name in options.names if ":" not in name], WORKLOADS)
+    allowed = {field: getattr(options, field) or known for field, known in _FILTERS.items()}
+    return lambda case: (
+        case.name in names
+        and case.workload.group in (options.group or GROUPS)
+        and all(getattr(case, field) in values for field, values in allowed.items())
+    )
+
+
+def _cases(parser: argparse.ArgumentParser, options: argparse.Namespace) -> list[Case]:
+    cases = []
+    for label in (name for name in options.names if ":" in name):
+        try:
+            cases.append(Case.parse(label))
+            cases[-1].arguments  # noqa: B018 - it raises if a setting is missing
+        except (ValueError, AttributeError) as error:
+            parser.error(f"{label} is not a case's label: {error}")
+    if len(cases) < len(options.names) or not cases:
+        drawn = draw(WORKLOADS.values(), options.seed, options.draws)
+        cases += filter(_filter(parser, options), drawn)
+    if not cases:
+        parser.error("no case passes the filters; try more --draws")
+    return cases[: options.limit]
+
+
+def _describe(cases: list[Case], options: argparse.Namespace) -> int:
+    if options.tiling:
+        from benchmarks.contenders.opgen import tiling
+
+        _build_examples(cases)
+    for case in sorted(cases, key=str):
+        print(case)
+        if options.tiling:
+            found = tiling(case)
+            print(*found.launches, f"workspace: {found.workspace_bytes} bytes", "", sep="\n")
+    return 0
+
+
+def _build_examples(cases: list[Case]) -> None:
+    if any(case.workload.group == "examples" for case in cases):
+        from benchmarks.contenders.opgen import build_examples
+
+        build_examples()
+
+
+def _measure(parser: argparse.ArgumentParser, options: argparse.Namespace) -> Run:
+    cases = _cases(parser, options)
+    names = options.peers
+    if names is None:
+        names = _QUICK_PEERS if options.quick else PEERS
+    modules = dict.fromkeys(name.partition(".")[0] for name in ("torch", *names))
+    if missing := [name for name in modules if not find_spec(name)]:
+        parser.error(f"{', '.join(missing)} must be installed: pip install '.[bench]'")
+    peers = [PEERS[name] for name in dict.fromkeys(names)]
+    if not options.quick if options.tuned is None else options.tuned:
+        peers += with_tuned_allocators(peers)
+    try:
+        rules = Rules(
+            options.threads, options.rounds, options.seconds, options.jobs, options.realtime
+        )
+    except PermissionError as error:
+        parser.error(str(error))
+    _build_examples(cases)
+
+    out = options.out or ROOT / "build" / "benchmarks" / time.strftime("%Y%m%d-%H%M%S.jsonl")
+    if out.exists():
+        parser.error(f"{out} exists: name another file, or use --report")
+    out.parent.mkdir(parents=True, exist_ok=True)
+    results.append(out, [_about(options, len(cases))])
+    start = time.monotonic()
+    try:
+        for done, result in enumerate(race([*OPGEN, *peers, COPY], cases, rules), 1):
+            results.append(out, [result.to_json()])
+            print(f"{done}/{len(cases)} {_line(result)}", file=sys.stderr)
+    except KeyboardInterrupt:
+        print("\nInterrupted.", file=sys.stderr)
+    results.append(out, [{"seconds": time.monotonic() - start}])
+    print(f"The raw results are in {out}.\n", file=sys.stderr)
+    return Run.read(out)
+
+
+def _about(options: argparse.Namespace, cases: int) -> dict[str, Any]:
+    from llvmlite.binding import get_host_cpu_name
+
+    versions = {}
+    for name in _LIBRARIES:
+        with contextlib.suppress(PackageNotFoundError):
+            versions[name] = version(name)
+    machine = f"{os.cpu_count()} cores, {get_host_cpu_name()}"
+    stated = {name: getattr(options, name) for name in ("seed", "threads", "rounds")}
+    return {**stated, "cases": cases, "machine": machine, "versions": versions}
+
+
+def _line(result: Result) -> str:
+    speed_up = f"{result.speed_up():.2f}x" if result.speed_up() else "-"
+    times = (f"{name} {microseconds(time)}" for name, time in result.times.items())
+    problems = (
+        f"{k} {v.status}: {v.reason}" for k, v in result.notes.items() if v.status != "absent"
+    )
+    return f"{speed_up} {result.case}  {' | '.join([*times, *problems])}"
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

@@ -1,24 +1,36 @@
-"""The options and the table that every benchmark command has."""
+"""The options and the tables that the benchmark's commands share."""
 
 import argparse
 from collections.abc import Collection, Iterable, Sequence
 from fnmatch import fnmatch
 
 
-def parse(parser: argparse.ArgumentParser, names: Collection[str]) -> argparse.Namespace:
-    """Adds the common options. The result's `names` are those that the patterns match."""
-    parser.add_argument("patterns", nargs="*", default=["*"], help=f"of: {', '.join(names)}")
-    parser.add_argument("--threads", type=int, default=2)
-    parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--seconds", type=float, default=0.05, help="for one contender's round")
-    options = parser.parse_args()
-    if min(options.threads, options.rounds, options.seconds) <= 0:
-        parser.error("--threads, --rounds and --seconds must be positive")
-    for pattern in options.patterns:
+def positive(text: str) -> int:
+    if int(text) <= 0:
+        raise argparse.ArgumentTypeError("must be positive")
+    return int(text)
+
+
+def duration(text: str) -> float:
+    if not 0 < float(text) <= 60:
+        raise argparse.ArgumentTypeError("must be over 0, and at most 60")
+    return float(text)
+
+
+def add_timing_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--threads", type=positive, default=2, help="for every contender")
+    parser.add_argument("--rounds", type=positive, default=3)
+    parser.add_argument("--seconds", type=duration, default=0.01, help="for a contender's round")
+
+
+def matching(
+    parser: argparse.ArgumentParser, patterns: Sequence[str], names: Collection[str]
+) -> list[str]:
+    """All the names if there is no pattern."""
+    for pattern in patterns:
         if not any(fnmatch(name, pattern) for name in names):
             parser.error(f"{pattern} matches none of {', '.join(names)}")
-    options.names = [n for n in names if any(fnmatch(n, each) for each in options.patterns)]
-    return options
+    return [name for name in names if any(fnmatch(name, each) for each in patterns or "*")]
 
 
 def head(labels: Sequence[str], figures: Sequence[str]) -> None:
@@ -32,4 +44,4 @@ def row(cells: Iterable[str]) -> None:
 
 
 def microseconds(seconds: float) -> str:
-    return f"{seconds * 1e6:,.{0 if seconds >= 1e-4 else 1}f}"
+    return f"{seconds * 1e6:,.{0 if seconds >= 1e-4 else 1 if seconds >= 1e-5 else 2}f}"

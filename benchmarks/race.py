@@ -1,89 +1,143 @@
-"""Times contenders in turns, each in a process of its own, so that no two share a thread pool."""
+"""Times contenders in turns, each in a process of its own that is frozen while it waits."""
 
-import multiprocessing
 import os
-import time
-from collections.abc import Callable, Generator, Iterable, Sequence
-from concurrent.futures import ProcessPoolExecutor
-from contextlib import ExitStack
-from typing import Any, Protocol, TypeVar
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, nullcontext
+from dataclasses import dataclass
+from typing import Any
 
-from benchmarks.contenders import Contender
+from benchmarks import timing
+from benchmarks.case import Case
+from benchmarks.checking import fault
+from benchmarks.contenders import TUNED_ALLOCATORS, Contender, Role
+from benchmarks.results import Note, Result
+from benchmarks.worker import Worker, first_answer
 
-_THREAD_SETTINGS = ("OPGEN", "OMP", "MKL", "OPENBLAS")
-_QUIET_SECONDS = 0.01
-
-_current: tuple[Contender, Callable[[], Any]]
-"""In a contender's process, what it is timing."""
-
-
-class Checked(Protocol):
-    def check(self, result: Any) -> None:
-        """Raises unless `result`, as a contender's `fetch` gives it, is right for this case."""
+_THREAD_SETTINGS = ("OPGEN", "OMP", "MKL", "OPENBLAS", "NUMEXPR")
+_BLAS_OVERRIDES = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
+"""These can hold OpenBLAS to the kernels of an older processor."""
+_PREPARING = {"OMP_WAIT_POLICY": "PASSIVE", **TUNED_ALLOCATORS}
+_STRETCH = 64
+"""Cases that are prepared on all cores, before any of them is timed."""
+_HOPELESS = 2
+"""A peer that takes this many times as long as another gets no further round."""
 
 
-Case = TypeVar("Case", bound=Checked)
+@dataclass(frozen=True)
+class Rules:
+    threads: int = 2
+    rounds: int = 3
+    seconds: float = 0.01
+    """For one contender's round."""
+    jobs: int = 2
+    """Processes that prepare cases."""
+    realtime: bool = False
+    device: str = "cpu"
+    """Where the reference is computed."""
+
+    def __post_init__(self) -> None:
+        if self.realtime:
+            try:
+                with _ahead_of_workers():
+                    pass
+            except (AttributeError, PermissionError):
+                raise PermissionError(
+                    "real-time priority needs Linux, and `ulimit -r` of 2"
+                ) from None
 
 
-def race(
-    contenders: Sequence[Contender],
-    cases: Iterable[Case],
-    threads: int,
-    rounds: int,
-    seconds: float,
-) -> Generator[tuple[Case, dict[str, float]], None, None]:
-    """For each case, each contender's seconds for a call: in its best round."""
-    os.environ.update({f"{each}_NUM_THREADS": str(threads) for each in _THREAD_SETTINGS})
-    context = multiprocessing.get_context("spawn")
+def race(contenders: Sequence[Contender], cases: Sequence[Case], rules: Rules) -> Iterator[Result]:
+    environment = {k: v for k, v in os.environ.items() if k not in _BLAS_OVERRIDES}
+    environment |= {f"{each}_NUM_THREADS": str(rules.threads) for each in _THREAD_SETTINGS}
+    # Inductor's pool of compilers would outlive its work, and disturb the others.
+    environment["TORCHINDUCTOR_COMPILE_THREADS"] = "1"
+    helpers = [Worker(environment | _PREPARING) for _ in range(rules.jobs)]
+    workers = {
+        each: Worker(environment | (TUNED_ALLOCATORS if each.role is Role.TUNED else {}))
+        for each in contenders
+    }
     with ExitStack() as stack:
-        processes = {
-            each: stack.enter_context(ProcessPoolExecutor(1, context)) for each in contenders
-        }
-        for case in cases:
-            for contender, process in processes.items():
-                process.submit(_prepare, contender, case).result()
-            times: dict[str, list[float]] = {each.name: [] for each in contenders}
-            for _ in range(rounds):
-                for contender, process in processes.items():
-                    times[contender.name].append(process.submit(_round, seconds).result())
-            yield case, {name: min(each) for name, each in times.items()}
+        for worker in (*helpers, *workers.values()):
+            stack.callback(worker.close)
+        for start in range(0, len(cases), _STRETCH):
+            stretch = cases[start : start + _STRETCH]
+            tasks = [(c, [e for e in contenders if e.enters(c)], rules.device) for c in stretch]
+            answers = _share_out(helpers, timing.prepare, tasks)
+            for (case, entered, _), prepared in zip(tasks, answers, strict=True):
+                yield _run(case, {each: workers[each] for each in entered}, prepared, rules)
 
 
-def _prepare(contender: Contender, case: Checked) -> None:
-    global _current
-    call = contender.prepare(case)
-    result = call()
-    if contender.fetch:
-        case.check(contender.fetch(result))
-    _current = contender, call
-    _settle()
+def _share_out(workers: list[Worker], function: Callable[..., Any], tasks: list[Any]) -> list[Any]:
+    answers: list[Any] = [None] * len(tasks)
+    idle, busy, waiting = workers[::-1], {}, list(enumerate(tasks))[::-1]
+    while waiting or busy:
+        while idle and waiting:
+            worker, (at, task) = idle.pop(), waiting.pop()
+            worker.ask(function, *task)
+            busy[worker] = at
+        worker, answer = first_answer(busy)
+        answers[busy.pop(worker)] = _or_note(answer)
+        idle.append(worker)
+    return answers
 
 
-def _round(seconds: float) -> float:
-    """The first batches wake the threads and find how many calls fill the time."""
-    calls = 1
-    while (taken := _batch(calls)) < seconds / 4:
-        calls *= 2
-    calls = max(round(calls * seconds / taken), 1)
-    taken = _batch(calls)
-    _settle()
-    return taken / calls
+def _or_note(answer: Any) -> Any:
+    return Note("failed", str(answer)) if isinstance(answer, ChildProcessError) else answer
 
 
-def _settle() -> None:
-    """Waits, for up to a second, until this process's threads stop spinning."""
-    for _ in range(round(1 / _QUIET_SECONDS)):
-        before = time.process_time()
-        time.sleep(_QUIET_SECONDS)
-        if time.process_time() - before < _QUIET_SECONDS / 10:
-            return
+def _run(case: Case, workers: dict[Contender, Worker], prepared: Any, rules: Rules) -> Result:
+    if isinstance(prepared, Note):
+        return Result(case, {}, {each.name: prepared for each in workers if each.role is Role.OURS})
+    expected, known = prepared
+    notes = {each.name: known[each.untuned] for each in workers if each.untuned in known}
+    moved = sum(x.nbytes for x in (*case.tensors.values(), *expected))
+    busy = {worker: each for each, worker in workers.items() if each.name not in notes}
+    for worker, each in busy.items():
+        worker.ask(timing.set_up, each, moved if each.role is Role.COPY else case)
+    while busy:
+        worker, answer = first_answer(busy)
+        each, found = busy.pop(worker), _or_note(answer)
+        if isinstance(found, Note):
+            notes[each.name] = found
+        elif each.role is not Role.COPY and (problem := fault(case, found, expected)):
+            notes[each.name] = Note("wrong", problem)
+    running = {each: worker for each, worker in workers.items() if each.name not in notes}
+    with _ahead_of_workers() if rules.realtime else nullcontext():
+        times = _rounds(running, notes, rules)
+    return Result(case, {each.name: times[each] for each in workers if each in times}, notes, moved)
 
 
-def _batch(calls: int) -> float:
-    contender, call = _current
-    start = time.perf_counter()
-    for _ in range(calls):
-        call()
-    if contender.wait:
-        contender.wait()
-    return time.perf_counter() - start
+def _rounds(
+    running: dict[Contender, Worker], notes: dict[str, Note], rules: Rules
+) -> dict[Contender, float]:
+    times: dict[Contender, float] = {}
+    for turn in range(rules.rounds):
+        for each, worker in running.items():
+            if each.name in notes or (turn and _is_hopeless(each, times)):
+                continue
+            try:
+                with worker.in_real_time() if rules.realtime else nullcontext():
+                    worker.ask(timing.time_round, rules.seconds)
+                    taken = worker.answer()
+                times[each] = min(taken, times.get(each, taken))
+            except ChildProcessError as error:
+                notes[each.name] = _or_note(error)
+                times.pop(each, None)
+    return times
+
+
+def _is_hopeless(peer: Contender, times: dict[Contender, float]) -> bool:
+    if peer.role not in (Role.PEER, Role.TUNED):
+        return False
+    rivals = (time for each, time in times.items() if each.role in (Role.PEER, peer.role))
+    return times[peer] > _HOPELESS * min(rivals)
+
+
+@contextmanager
+def _ahead_of_workers() -> Iterator[None]:
+    """Or a worker's spinning threads would keep this process from freezing it."""
+    os.sched_setscheduler(0, os.SCHED_RR, os.sched_param(2))
+    try:
+        yield
+    finally:
+        os.sched_setscheduler(0, os.SCHED_OTHER, os.sched_param(0))

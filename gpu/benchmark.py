@@ -1,132 +1,109 @@
-"""Prints a Markdown table of the standard ops' times on a GPU, beside torch's and a copy's."""
+"""Prints a Markdown table of common ops' times on a GPU, beside torch's and a copy's."""
 
 import argparse
-import multiprocessing
 import os
-from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass, replace
-from functools import partial
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import torch
-from benchmarks.cases import WORKLOADS
-from benchmarks.command import head, microseconds, parse, row
-from benchmarks.contenders import Contender
-from benchmarks.race import race
+from benchmarks.case import Case
+from benchmarks.command import add_timing_options, head, matching, microseconds, positive, row
+from benchmarks.contenders import OURS, Contender, Role
+from benchmarks.contenders import opgen as ours
+from benchmarks.contenders import torch as theirs
+from benchmarks.race import Rules, race
 
 import opgen
 
 SMALL, LARGE = (8, 128), (8192, 8192)
 AWKWARD = ((65_536, 1001), (2048, 50_257), (1 << 22, 10))
 """Like `LARGE`, each is several times the size of a GPU's cache."""
-_AT_AWKWARD_SHAPES = ("subtract-row", "sum-rows", "sum-columns", "softmax", "layer_norm")
-_IN_BF16 = ("add", "gelu", "sum-rows", "softmax", "layer_norm", "rms_norm")
-_TOLERANCES = {"float32": 1e-4, "bfloat16": 2e-2}
+
+_SAME, _ROW, _ROWS, _COLUMNS = {"other": "same"}, {"other": "row"}, {"axis": -1}, {"axis": 0}
+_CALLS = {
+    **{name: [{}] for name in ("tanh", "exp", "silu", "swiglu", "layer_norm", "rms_norm")},
+    **{name: [_SAME] for name in ("add", "multiply", "divide")},
+    **{name: [_ROWS, _COLUMNS] for name in ("max", "softmax")},
+    "gelu": [{"approximate": "none"}],
+    "subtract": [_ROW],
+    "polar": [_SAME, _ROW],
+    "sum": [_ROWS, _COLUMNS, {"axis": "all"}],
+    "mean": [_ROWS],
+    "cross_entropy": [{}],
+}
+_AT_AWKWARD_SHAPES = ("subtract", "sum", "softmax", "layer_norm")
+_IN_BF16 = ("add", "gelu", "sum", "softmax", "layer_norm", "rms_norm")
+_DEVICE_SETTING = "OPGEN_BENCHMARK_DEVICE"
+_DEVICE = os.environ.get(_DEVICE_SETTING)
+"""In a contender's process."""
+_MOST_JOBS = 8
+"""Each holds a few GiB of the GPU's memory, for references in f64."""
 
 
-@dataclass(frozen=True)
-class Case:
-    name: str
-    shape: tuple[int, int]
-    dtype: str = "float32"
-    device: str = "cuda"
-
-    @property
-    def in_torch(self) -> Callable[..., Any]:
-        return WORKLOADS[self.name].torch(torch)
-
-    def inputs(self) -> list[torch.Tensor]:
-        """The same in every process."""
-        torch.manual_seed(0)
-        shapes = {"M": self.shape, "R": self.shape[1:]}
-        options = {"dtype": getattr(torch, self.dtype), "device": self.device}
-        return [torch.randn(shapes[each], **options) for each in WORKLOADS[self.name].inputs]
-
-    def check(self, result: torch.Tensor) -> None:
-        """Guards against timing the wrong computation. The ops' own tests judge their accuracy."""
-        expected = self.in_torch(*(each.double() for each in self.inputs()))
-        tolerance, typical = _TOLERANCES[self.dtype], expected.flatten()[:4096].abs().median()
-        torch.testing.assert_close(
-            result,
-            expected,
-            rtol=tolerance,
-            atol=tolerance * typical.item(),
-            equal_nan=True,
-            check_dtype=False,
-        )
-
-    def traffic(self) -> float:
-        """The fewest bytes that the op can move, over those that copying its first input moves."""
-        inputs = replace(self, device="meta").inputs()
-        return sum(each.nbytes for each in (*inputs, self.in_torch(*inputs))) / 2 / inputs[0].nbytes
-
-
-def cases(name: str) -> list[Case]:
+def cases(name: str) -> Iterator[Case]:
     shapes = (SMALL, LARGE, *(AWKWARD if name in _AT_AWKWARD_SHAPES else ()))
-    halves = [Case(name, shape, "bfloat16") for shape in shapes[1:3] if name in _IN_BF16]
-    return [*(Case(name, shape) for shape in shapes), *halves]
+    for at, settings in enumerate(_CALLS[name]):
+        halves = [(shape, "bf16") for shape in shapes[1:3] if name in _IN_BF16 and at == 0]
+        for (rows, columns), dtype in [*((shape, "f32") for shape in shapes), *halves]:
+            size = "tiny" if (rows, columns) == SMALL else "large"
+            yield Case(name, {"R": rows, "C": columns, **settings}, size, dtype, "torch")
 
 
 def _opgen(case: Case) -> Callable[[], Any]:
-    workload = WORKLOADS[case.name]
-    call = partial(getattr(opgen.ops, workload.op), *case.inputs(), **workload.keywords)
-    return call if case.device == "cuda" else opgen.emulate_cuda()(call)
+    call = ours.prepare(case, _DEVICE)
+    return call if _DEVICE == "cuda" else opgen.emulate_cuda()(call)
 
 
 def _eager(case: Case) -> Callable[[], Any]:
-    return partial(case.in_torch, *case.inputs())
+    return theirs.eager(case, _DEVICE)
 
 
 def _compiled(case: Case) -> Callable[[], Any]:
-    torch.compiler.reset()  # After a few recompilations of one function, torch runs it eagerly.
-    function, backend = case.in_torch, "inductor" if case.device == "cuda" else "aot_eager"
-    compiled = torch.compile(lambda *x: function(*x), dynamic=False, backend=backend)
-    return partial(compiled, *case.inputs())
+    return theirs.compiled(case, _DEVICE, "inductor" if _DEVICE == "cuda" else "aot_eager")
 
 
-def _copy(case: Case) -> Callable[[], Any]:
-    source = case.inputs()[0]
-    return partial(source.clone().copy_, source)
+def _copy(moved: int) -> Callable[[], Any]:
+    return theirs.copy(moved, _DEVICE)
 
 
-def _compile_ahead(case: Case) -> None:
-    """Fills both compilers' caches, which the race would do on one core."""
-    _compiled(case)()
-    _opgen(case)()
-
-
-def _as_it_is(result: torch.Tensor) -> torch.Tensor:
-    return result
-
-
-def main() -> None:
+def main() -> int:
     parser = argparse.ArgumentParser("python -m gpu.benchmark", description=__doc__)
-    parser.add_argument("--jobs", type=int, default=1, help="processes that compile")
+    parser.add_argument("names", nargs="*", help=f"patterns, of: {', '.join(_CALLS)}")
+    parser.add_argument("--jobs", type=positive, default=1, help="processes that compile")
     parser.add_argument("--rehearse", action="store_true", help="on the emulator, with few rows")
-    options = parse(parser, WORKLOADS)
-    chosen = [case for name in options.names for case in cases(name)]
+    add_timing_options(parser)
+    options = parser.parse_args()
+    chosen = [case for name in matching(parser, options.names, _CALLS) for case in cases(name)]
     if options.rehearse:
-        chosen = [replace(case, shape=(3, case.shape[1]), device="cpu") for case in chosen]
+        chosen = [replace(case, settings={**case.settings, "R": 3}) for case in chosen]
 
-    os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"
-    with ProcessPoolExecutor(options.jobs, multiprocessing.get_context("spawn")) as pool:
-        list(pool.map(_compile_ahead, chosen))
-
-    wait = None if options.rehearse else torch.cuda.synchronize
-    racers = {"opgen": _opgen, "eager": _eager, "compiled": _compiled}
-    contenders = [Contender(name, prepare, _as_it_is, wait) for name, prepare in racers.items()]
-    contenders.append(Contender("copy", _copy, None, wait))
+    device = os.environ[_DEVICE_SETTING] = "cpu" if options.rehearse else "cuda"
+    wait = None if options.rehearse else "torch.cuda:synchronize"
+    contenders = [
+        Contender(OURS, "gpu.benchmark:_opgen", Role.OURS, compiles=True, wait=wait),
+        Contender("eager", "gpu.benchmark:_eager", wait=wait),
+        Contender("compiled", "gpu.benchmark:_compiled", compiles=True, wait=wait),
+        Contender("copy", "gpu.benchmark:_copy", Role.COPY, wait=wait),
+    ]
+    jobs = min(options.jobs, _MOST_JOBS)
+    rules = Rules(options.threads, options.rounds, options.seconds, jobs, device=device)
     where = "The emulator, whose times say nothing of a GPU"
     print(f"{where if options.rehearse else torch.cuda.get_device_name()}. Microseconds a call.\n")
     ratios = ["of a copy's rate", "speed-up: eager", "speed-up: compiled"]
-    head(["op", "dtype", "shape"], [*(each.name for each in contenders), *ratios])
-    for case, times in race(contenders, chosen, options.threads, options.rounds, options.seconds):
-        rate = case.traffic() * times["copy"] / times["opgen"]
-        speedups = (f"{times[peer] / times['opgen']:.2f}" for peer in ("eager", "compiled"))
-        shown = [*map(microseconds, times.values()), f"{rate:.0%}", *speedups]
-        row([case.name, case.dtype, str(list(case.shape)), *shown])
+    head(["case"], [*(each.name for each in contenders), *ratios])
+    status = 0
+    for result in race(contenders, chosen, rules):
+        for name, note in result.notes.items():
+            print(f"{result.case}: {name} {note.status}: {note.reason}", file=sys.stderr)
+            status = 1
+        if not result.notes:
+            speed_ups = (f"{result.times[p] / result.ours:.2f}" for p in ("eager", "compiled"))
+            times = map(microseconds, result.times.values())
+            row([f"`{result.case}`", *times, f"{1 / result.over_copy:.0%}", *speed_ups])
+    return status
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

@@ -1,10 +1,12 @@
 """Each example passes its generated tests, on a few of the kernels that they would compile."""
 
 import pytest
-from benchmarks.examples.workloads import WORKLOADS
+from benchmarks.workloads import examples
 
 from opgen.check import load
 from opgen.testing.battery import TARGETS
+
+WORKLOADS = [each.name.removeprefix("examples.") for each in examples.WORKLOADS]
 
 
 def test_every_example_has_its_evidence_and_a_workload(pytestconfig):

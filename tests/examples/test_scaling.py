@@ -4,7 +4,9 @@ from collections import Counter
 from math import prod
 
 import pytest
-from benchmarks.examples.workloads import SHAPES, WORKLOADS, Call, Data
+from benchmarks.case import Case
+from benchmarks.doubling import growable
+from benchmarks.workloads import examples
 
 from opgen import TensorType
 from opgen.core.signature import builder_name
@@ -15,7 +17,7 @@ FLOOR = 32 << 20
 PASSES = 4
 """A kernel that is split into parts covers its points once in each phase."""
 
-each_example = pytest.mark.parametrize("name", WORKLOADS)
+each_example = pytest.mark.parametrize("name", [each.name for each in examples.WORKLOADS])
 pytestmark = pytest.mark.parametrize("device", [Cpu(2, 64), Cuda()], ids=["cpu", "cuda"])
 
 
@@ -24,12 +26,11 @@ def inspect(example_ops, device):
     """A call's tiling, and the types of its inputs and outputs."""
 
     def inspected(call):
-        builder = getattr(example_ops, builder_name(call.name))
-        arguments = call.arguments
-        inputs = {k: TensorType(v.shape, v.dtype) for k, v in arguments.items() if type(v) is Data}
-        outputs = builder.infer(**arguments | inputs)
-        operands = [*inputs.values(), *(outputs if isinstance(outputs, tuple) else [outputs])]
-        return builder.tiling(**arguments | inputs, device=device), operands
+        builder = getattr(example_ops, builder_name(call.name.removeprefix("examples.")))
+        inputs = [TensorType(x.shape, x.dtype) for x in call.tensors.values()]
+        outputs = builder.infer(*inputs, **call.attributes)
+        operands = [*inputs, *(outputs if isinstance(outputs, tuple) else [outputs])]
+        return builder.tiling(*inputs, **call.attributes, device=device), operands
 
     return inspected
 
@@ -44,8 +45,8 @@ def points(tiling):
 
 
 def grown(name, factors):
-    for call in (Call.at(name, shape) for shape in SHAPES):
-        yield from ((call, call.scaled(size, factor)) for size in call.sizes for factor in factors)
+    for call, sizes in (growable(name, "cache", 0), growable(name, "large", 1)):
+        yield from ((call, call.scaled(size, factor)) for size in sizes for factor in factors)
 
 
 @each_example
@@ -68,7 +69,9 @@ def test_scratch_memory_grows_no_faster_than_the_operands(inspect, name):
 
 @pytest.mark.parametrize("heads", [1, 8])
 def test_attention_at_8192_tokens_holds_no_matrix_of_scores(inspect, heads):
-    call = Call("grouped_attention", {"B": 1, "G": 1, "sharing": heads, "L": 8192, "E": 64})
+    call = Case(
+        "examples.grouped_attention", {"B": 1, "G": 1, "sharing": heads, "L": 8192, "E": 64}
+    )
     # Not even one head's, at a byte for each score.
     assert inspect(call)[0].workspace_bytes < 8192**2
 

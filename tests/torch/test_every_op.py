@@ -1,9 +1,13 @@
 """torch's own checks, `gradcheck` and `opcheck`, on each standard op and each example."""
 
+from dataclasses import dataclass, replace
+
 import numpy as np
 import pytest
 import torch
-from benchmarks.examples.workloads import WORKLOADS, Call, Data
+from benchmarks.data import DTYPES
+from benchmarks.doubling import growable
+from benchmarks.workloads import examples
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from opgen import ops
@@ -11,6 +15,15 @@ from opgen.core.dtypes import Kind
 from opgen.core.signature import BATCH, builder_name
 from opgen.core.terms import kinds
 from opgen.integrations.torch.library import NAMESPACE
+
+
+@dataclass(frozen=True)
+class Data:
+    shape: tuple[int, ...]
+    low: float = -1
+    high: float = 1
+    dtype: str = "float64"
+
 
 POSITIVE, MATRIX = Data((2, 3), 0.5, 2), Data((2, 3))
 SPECIAL = {
@@ -29,11 +42,11 @@ SPECIAL = {
 }
 """The arguments that `usual` would get wrong."""
 
-SMALL = {"D": 5, "H": 3, "L": 3, "N": 3, "P": 4, "Q": 3, "V": 4, "W": 4, "X": 3, "Y": 4, "Z": 3}
+SMALL = {"D": 5, "H": 3, "L": 3, "N": 3, "P": 4, "Q": 3, "C": 4, "W": 4, "X": 3, "Y": 4, "Z": 3}
 """The sizes of the examples' calls. Any other is 2."""
 
 STANDARD = [name for name in ops.__all__ if name.islower() and not name.endswith("_grad")]
-EXAMPLES = [f"example {name}" for name in WORKLOADS]
+EXAMPLES = [each.name.replace("examples.", "example ") for each in examples.WORKLOADS]
 
 
 def signature_of(package, name):
@@ -52,13 +65,25 @@ def usual(name):
     return arguments | SPECIAL.get(name, {})
 
 
+def small(package, name):
+    """The benchmark's call of an example, shrunk."""
+    case, sizes = growable(f"examples.{name}", "tiny", 0)
+    settings = {
+        k: SMALL.get(k, 2) if k in (*sizes, "group") else v for k, v in case.settings.items()
+    }
+    case = replace(case, settings=settings)
+    inputs = [Data(x.shape, x.low, x.high, DTYPES[x.dtype].name) for x in case.tensors.values()]
+    names = (x.name for x in signature_of(package, name).inputs)
+    return dict(zip(names, inputs, strict=True)) | case.attributes
+
+
 def draw(data, rng, imaginary):
     if not isinstance(data, Data):
         return data
     if data.dtype == "bool":
         return torch.tensor(rng.random(data.shape) < 0.5)
     if "float" not in data.dtype:
-        return torch.tensor(data.draw(rng))
+        return torch.tensor(rng.uniform(data.low, data.high, data.shape).astype(data.dtype))
     values = rng.uniform(data.low, data.high, data.shape)
     values = values + 1j * rng.random(data.shape) if imaginary else values
     return torch.tensor(values, requires_grad=True)
@@ -74,8 +99,7 @@ def call_of(request):
             package, arguments = ops, usual(name)
         else:
             package = request.getfixturevalue("example_ops")
-            sizes = {size: SMALL.get(size, 2) for size in WORKLOADS[name].sizes}
-            arguments = Call(name, sizes).arguments
+            arguments = small(package, name)
         return getattr(package, name), {k: draw(v, rng, imaginary) for k, v in arguments.items()}
 
     return call

@@ -1,1 +1,0 @@
-"""Times the ops of examples/specs. Run `python -m benchmarks.examples --help`."""

@@ -1,1 +1,0 @@
-"""Times fused graphs: to run, beside torch.compile, and to compile."""

@@ -1,1 +1,0 @@
-"""Times a forward and a backward pass of the ops that a transformer trains with."""
