@@ -22,7 +22,7 @@ print(ops.sum([1.0, 2.0, 4.0]), "numba" in sys.modules)
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
     monkeypatch.setenv("OPGEN_CACHE_DIR", str(tmp_path / "cache"))
-    monkeypatch.delenv("OPGEN_CACHE_MB", raising=False)
+    monkeypatch.delenv("OPGEN_CACHE_MIB", raising=False)
     return tmp_path / "cache" / f"kernels-{os.getuid()}"
 
 
@@ -59,7 +59,7 @@ def test_processes_fill_one_cache_with_real_kernels_and_survive_its_damage(folde
 
 
 def test_many_processes_fill_and_trim_one_cache(folder, faults, monkeypatch):
-    monkeypatch.setenv("OPGEN_CACHE_MB", "1")
+    monkeypatch.setenv("OPGEN_CACHE_MIB", "1")
 
     def work(seed):
         return sum(map(is_cached, random.Random(seed).choices(range(200), k=150)))
@@ -119,7 +119,7 @@ def test_what_was_used_longest_ago_goes_first_and_only_if_it_is_the_caches(folde
     for path in folder.iterdir():
         os.utime(path, (0, 0) if path.suffix else (1, 1))
     assert all(map(is_cached, range(5)))
-    monkeypatch.setenv("OPGEN_CACHE_MB", "3")
+    monkeypatch.setenv("OPGEN_CACHE_MIB", "3")
     assert not any(map(is_cached, range(200, 300)))
     assert size_of(folder) - 10_000 * len(own) <= 3 << 20
     assert all(map(is_cached, (*range(5), *range(200, 300))))
@@ -127,8 +127,8 @@ def test_what_was_used_longest_ago_goes_first_and_only_if_it_is_the_caches(folde
 
 
 def test_the_limit_may_be_nothing_but_must_be_a_number(folder, monkeypatch):
-    monkeypatch.setenv("OPGEN_CACHE_MB", "0")
+    monkeypatch.setenv("OPGEN_CACHE_MIB", "0")
     assert (is_cached(0), is_cached(0), size_of(folder)) == (False, False, 0)
-    monkeypatch.setenv("OPGEN_CACHE_MB", "1GB")
-    with pytest.raises(ValueError, match="OPGEN_CACHE_MB must be a whole number"):
+    monkeypatch.setenv("OPGEN_CACHE_MIB", "1GB")
+    with pytest.raises(ValueError, match="OPGEN_CACHE_MIB must be a whole number"):
         is_cached(0)

@@ -22,7 +22,7 @@ _LIBRARIES = ("llvmlite-", "numba-", "numba_cuda-", "numpy-", "nvidia_nvvm-")
 _CLOCK_TICK_NS = 10_000_000
 """File times come from a clock that can lag by this much."""
 _SEAL_BYTES = hashlib.sha256().digest_size
-_DEFAULT_MEGABYTES = 256
+_DEFAULT_MIB = 256
 _SHARES = 16
 """Entries whose names begin with the same digit share that part of the limit among them."""
 _OURS = re.compile(r"[0-9a-f]{64}(\.[0-9a-f]{16})?")
@@ -87,9 +87,9 @@ def _numba_settings() -> list[tuple[str, str]]:
 
 def _limit() -> int:
     """In bytes."""
-    setting = os.environ.get("OPGEN_CACHE_MB", "").strip() or str(_DEFAULT_MEGABYTES)
+    setting = os.environ.get("OPGEN_CACHE_MIB", "").strip() or str(_DEFAULT_MIB)
     if not setting.isdecimal():
-        raise ValueError(f"OPGEN_CACHE_MB must be a whole number of megabytes, not {setting!r}")
+        raise ValueError(f"OPGEN_CACHE_MIB must be a whole number of MiB, not {setting!r}")
     return int(setting) << 20
 
 
