@@ -36,7 +36,7 @@ def test_code_that_needs_numba_is_refused():
 
 
 def test_allocation_is_refused():
-    with pytest.raises(Exception, match="NRT"):
+    with pytest.raises(Exception, match="ones"):
         compile_object(lambda x: np.ones(3).sum(), UNARY, "kernel")
 
 
@@ -54,16 +54,21 @@ def test_vectors_are_as_wide_as_the_named_processor_has(python, name, features, 
         import re
         from llvmlite import ir
         from numba import types
-        from numba.extending import intrinsic
+        from numba.core import imputils
+        from numba.core.typing import templates
         from opgen.runtime.cpu import processor, toolchain
 
-        @intrinsic
-        def square(_, address):
-            def lower(context, builder, signature, arguments):
-                vector = ir.VectorType(ir.FloatType(), 16)
-                pointer = builder.inttoptr(arguments[0], vector.as_pointer())
-                builder.store(builder.fmul(*[builder.load(pointer)] * 2), pointer)
-            return types.void(address), lower
+        def square(address): ...
+
+        @templates.infer_global(square)
+        class Square(templates.ConcreteTemplate):
+            cases = [types.void(types.int64)]
+
+        @imputils.lower_builtin(square, types.int64)
+        def lower(context, builder, signature, arguments):
+            vector = ir.VectorType(ir.FloatType(), 16)
+            pointer = builder.inttoptr(arguments[0], vector.as_pointer())
+            builder.store(builder.fmul(*[builder.load(pointer)] * 2), pointer)
 
         module = toolchain.compile_module(lambda p: square(p), types.void(types.int64), "kernel")
         assembly = processor.target_machine().emit_assembly(module)

@@ -1,6 +1,7 @@
 """The compile cache: compiled code on disk, addressed by all that it was made from."""
 
 import contextlib
+import gc
 import hashlib
 import os
 import re
@@ -41,16 +42,27 @@ def fetch(recipe: Sequence[str], build: Callable[[], bytes], tools: tuple[Path, 
     with lock:
         environment, folder = _environment(sources), _private_folder()
         if environment is None or folder is None:
-            return build()
+            return _without_collecting(build)
         entry = folder / hashlib.sha256(repr((environment, *recipe)).encode()).hexdigest()
         code = _read(entry)
         if code is None:
-            code = build()
+            code = _without_collecting(build)
             # Building imports the compiler, perhaps from files newer than those in the address.
             if _sources_are_as_imported(sources):
                 _write(entry, code)
                 _trim(entry, limit // _SHARES)
         return code
+
+
+def _without_collecting(build: Callable[[], bytes]) -> bytes:
+    """A compiler makes so many objects that the collector would scan the whole heap for them."""
+    if not gc.isenabled():
+        return build()
+    gc.disable()
+    try:
+        return build()
+    finally:
+        gc.enable()
 
 
 @cache

@@ -39,3 +39,10 @@ def meet(cells, words, block):
             out[1 + block] = thread_id()
             break
         sleep(1000)
+
+
+def count_units(cells, words, block, begin, stop):
+    """Sleeps for `words[0]` microseconds in each."""
+    for unit in range(begin, stop):
+        sleep(words[0])
+        take_next(cells[0], unit)

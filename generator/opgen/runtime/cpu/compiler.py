@@ -13,6 +13,6 @@ from opgen.runtime.tiling.key import Key
 
 
 def compile_kernel(function: Callable[..., Any], key: Key) -> bytes:
-    """Object code for `void kernel(int64 *cells, int64 *words, int64 block)`."""
+    """Object code for `void kernel(int64 *cells, int64 *words, int64 block, begin, stop)`."""
     setting = Setting(cuda=False, work=key.work, features=processor.features())
     return compile_object(function, types.none(frame_type(key, setting)), "kernel")

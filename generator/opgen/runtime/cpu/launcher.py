@@ -17,6 +17,8 @@ from opgen.runtime.tiling.record import Launch, Tiling
 
 TINY_WORK = 1 << 14
 """Up to this many steps keep the GIL: winning it back from another thread can take milliseconds."""
+LONG_WORK = 1 << 22
+"""More steps than this can take long enough that someone would press Ctrl-C."""
 
 _addresses: dict[tuple[KernelModule, str, str], int] = {}
 
@@ -26,9 +28,7 @@ def load(package: Package | str, tiling: Tiling) -> Program:
     module, launches = kernel_module(package, "cpu"), tiling.launches
     tiny = all(each.blocks == 1 for each in launches) and sum(map(_work, launches)) <= TINY_WORK
     with cache.lock:
-        steps: Any = pack(
-            [Step(_kernel_address(module, x), x.blocks, list(x.words)) for x in launches]
-        )
+        steps: Any = pack([_step(module, launch) for launch in launches])
         nbytes, team = tiling.workspace_bytes, 0 if tiny else pool.address()
         return Program(steps, team, np.ndarray, nbytes, store.address() if nbytes else 0)
 
@@ -46,6 +46,13 @@ def launcher(
     """
     bound = program._replace(workspace_cell=workspace_cell, raise_fault=raise_fault, openmp=openmp)
     return builtin("launch", bound)
+
+
+def _step(module: KernelModule, launch: Launch) -> Step:
+    deal = launch.blocks, launch.per_block, launch.extra
+    work = _work(launch)
+    first_slice = max(launch.total * LONG_WORK // work, 1) if work > LONG_WORK else 0
+    return Step(_kernel_address(module, launch), list(launch.words), *deal, first_slice)
 
 
 def _work(launch: Launch) -> int:

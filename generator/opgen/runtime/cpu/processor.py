@@ -44,12 +44,3 @@ def target_machine() -> llvm.TargetMachine:
     return llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(
         cpu=name(), features=feature_string(), opt=2, reloc="pic", codemodel="small"
     )
-
-
-def optimize(module: llvm.ModuleRef) -> None:
-    # Kernels choose their own vectors and unrolling: no loop is unrolled here, even a short one.
-    options = llvm.create_pipeline_tuning_options(speed_level=2)
-    options.loop_vectorization = options.slp_vectorization = False
-    options.loop_unrolling = options.loop_interleaving = False
-    passes = llvm.create_pass_builder(target_machine(), options)
-    passes.getModulePassManager().run(module, passes)

@@ -96,8 +96,14 @@ def compile_routines(exported: Mapping[str, Any]) -> bytes:
     from opgen.runtime.cpu.native.translate import translate
 
     module = llvm.parse_assembly(str(translate(exported, llvm.get_process_triple())))
-    processor.optimize(module)
-    return bytes(processor.target_machine().emit_object(module))
+    # LLVM's whole pipeline takes a tenth of a second more, and finds little to gain in this code.
+    machine, passes = processor.target_machine(), llvm.create_new_module_pass_manager()
+    passes.add_always_inliner_pass()
+    passes.add_sroa_pass()
+    passes.add_instruction_combine_pass()
+    passes.add_simplify_cfg_pass()
+    passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
+    return bytes(machine.emit_object(module))
 
 
 class _MethodDef(ctypes.Structure):

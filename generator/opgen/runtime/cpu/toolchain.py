@@ -5,12 +5,14 @@ three times and to generate code for its JIT engine, where one pass of each is e
 """
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import llvmlite.binding as llvm
 from llvmlite import ir
-from numba.core import codegen, compiler, registry, sigutils
+from numba.core import codegen, compiler, cpu, sigutils, typing
 from numba.core.compiler_lock import global_compiler_lock
+from numba.core.typing import mathdecl, templates
 
 from opgen.runtime.cpu import processor
 
@@ -35,7 +37,7 @@ def compile_module(function: Callable[..., Any], signature: Any, symbol: str) ->
     for value in (*module.functions, *module.global_variables):
         if not value.is_declaration and value.name != symbol:
             value.linkage = "internal"
-    processor.optimize(module)
+    _optimize(module)
     for value in (*module.functions, *module.global_variables):
         if value.name.startswith(_NUMBA_SYMBOLS):
             raise RuntimeError(f"{function.__name__} needs {value.name}, which only numba provides")
@@ -54,17 +56,51 @@ class _Library(codegen.CPUCodeLibrary):  # type: ignore[misc]
         return self._final_module
 
 
+class _Typing(typing.Context):  # type: ignore[misc]
+    """Leaves out overloaded methods: to declare one, numba loads its own context in full."""
+
+    def init(self) -> None:
+        self._plain, whole = templates.Registry(), templates.builtin_registry
+        self._plain.functions, self._plain.globals = whole.functions, whole.globals
+
+    def refresh(self) -> None:
+        self._plain.attributes += [
+            each
+            for each in templates.builtin_registry.attributes
+            if each not in self._plain.attributes
+            and not issubclass(each, templates._OverloadAttributeTemplate)
+        ]
+        self.install_registry(self._plain)
+        self.install_registry(mathdecl.registry)
+
+
+class _Target(cpu.CPUContext):  # type: ignore[misc]
+    """Knows numbers and tuples. To load all else that numba compiles takes longer than a kernel."""
+
+    def load_additional_registries(self) -> None:
+        from numba.cpython import iterators, mathimpl, numbers, rangeobj, tupleobj  # noqa: F401
+
+        self.install_registry(mathimpl.registry)
+
+    def post_lowering(self, module: ir.Module, library: Any) -> None:
+        """numba would link in its memory manager."""
+
+
+@cache
+def _context() -> _Target:
+    return _Target(_Typing())
+
+
 def _lower(function: Callable[..., Any], signature: Any, symbol: str) -> llvm.ModuleRef:
     flags = compiler.Flags()
     flags.error_model = "numpy"
     flags.nrt = False
     flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
-    target = registry.cpu_target
-    context = target.target_context
+    context = _context()
     library = _Library(context.codegen(), symbol)
     arguments, returned = sigutils.normalize_signature(signature)
     description = compiler.compile_extra(
-        target.typing_context, context, function, arguments, returned, flags, {}, library
+        context.typing_context, context, function, arguments, returned, flags, {}, library
     ).fndesc
     library.add_ir_module(_c_wrapper(context, description, symbol))
     module = library.linked()
@@ -92,3 +128,12 @@ def _c_wrapper(context: Any, description: Any, symbol: str) -> ir.Module:
         builder.unreachable()
     builder.ret(result)
     return module
+
+
+def _optimize(module: llvm.ModuleRef) -> None:
+    # Kernels choose their own vectors and unrolling: no loop is unrolled here, even a short one.
+    options = llvm.create_pipeline_tuning_options(speed_level=2)
+    options.loop_vectorization = options.slp_vectorization = False
+    options.loop_unrolling = options.loop_interleaving = False
+    passes = llvm.create_pass_builder(processor.target_machine(), options)
+    passes.getModulePassManager().run(module, passes)

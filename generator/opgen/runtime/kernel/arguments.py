@@ -37,7 +37,7 @@ class Divisor:
 class Arguments:
     key: Key
     values: tuple[ir.Value, ...]
-    """On CUDA, each word. On the CPU, pointers to the cells and to the words, and the block."""
+    """On CUDA, each word. On the CPU, pointers to the cells and the words, a block and a range."""
 
     def index(self, value: int) -> Vector:
         return filled(ir.IntType(self.key.index_bits), 1, value)
@@ -46,6 +46,10 @@ class Arguments:
         if not setting().cuda:
             return Vector(self.values[2])
         return Vector(call("llvm.nvvm.read.ptx.sreg.ctaid.x", I32, [])).to(self.index(0).element)
+
+    def units(self) -> tuple[Vector, Vector]:
+        """On the CPU, the range of the block's units that this call of the kernel is to do."""
+        return Vector(self.values[3]), Vector(self.values[4])
 
     def wide_word(self, name: str) -> Vector:
         at = self.key.words.index(name)

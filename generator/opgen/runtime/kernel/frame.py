@@ -69,5 +69,5 @@ def frame_type(key: Key, target: Setting) -> types.Type:
     if target.cuda:
         leaves = [I64] * (key.cells * CELL_WORDS + len(key.words))
     else:
-        leaves = [I64.as_pointer(), I64.as_pointer(), I64]
+        leaves = [I64.as_pointer(), I64.as_pointer(), I64, I64, I64]
     return type_of(Frame(key, tuple(ir.Constant(leaf, None) for leaf in leaves)), target)

@@ -106,7 +106,10 @@ class Tiles:
     def of(cls, arguments: Arguments) -> "Tiles":
         key, word, cuda = arguments.key, arguments.word, setting().cuda
         walk = key.walk(OUTER)
-        begin, stop = share(arguments.block(), word("per_block"), word("extra"))
+        if cuda:
+            begin, stop = share(arguments.block(), word("per_block"), word("extra"))
+        else:
+            begin, stop = arguments.units()
         views = [(n, e) for n, e in key.entries if isinstance(e, Access) and not cuda]
         return cls(
             key,

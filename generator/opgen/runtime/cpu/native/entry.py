@@ -1,6 +1,13 @@
 """The builtin function that turns Python objects into cells and runs a program's launches."""
 
 from opgen.runtime.arguments import CELL_WORDS
+from opgen.runtime.cpu.native.blocks import (
+    Watch,
+    is_interrupted,
+    release_gil,
+    take_gil,
+    this_thread,
+)
 from opgen.runtime.cpu.native.layout import Pool, Program, Word
 from opgen.runtime.cpu.native.machine import (
     DOUBLE,
@@ -29,13 +36,11 @@ from opgen.runtime.cpu.native.objects import (
     record_of,
 )
 from opgen.runtime.cpu.native.openmp import can_borrow, run_borrowed
-from opgen.runtime.cpu.native.signals import Watch, is_interrupted, release_gil, take_gil
 from opgen.runtime.cpu.native.store import give_back, take
 from opgen.runtime.cpu.native.team import run_blocks, start_workers
 
 real_part = c_function("PyComplex_RealAsDouble", DOUBLE)
 imaginary_part = c_function("PyComplex_ImagAsDouble", DOUBLE)
-this_thread = c_function("PyThread_get_thread_ident")
 
 
 def launch(self: Word, objects: Word, count: int) -> Word:
@@ -58,7 +63,7 @@ def launch(self: Word, objects: Word, count: int) -> Word:
         finished = run_without_gil(program, cells)
     else:
         for step in program.steps:
-            call(step.kernel, cells, step.words, 0)
+            call(step.kernel, cells, step.words, 0, 0, step.per_block)
     give_back(workspace)
     if not finished:
         return 0
@@ -74,16 +79,16 @@ def run_without_gil(program: Program, cells: Word) -> Word:
         if step.blocks > 1 and not borrows:
             start_workers(pool)
     watch = stack_words(Watch.SIZE)
+    watch[Watch.WATCHER] = this_thread() if is_main else 0
     watch[Watch.DEADLINE], watch[Watch.RAISED] = 0, False
     watch[Watch.THREAD_STATE] = release_gil()
-    signals = watch if is_main else 0
     for step in program.steps:
-        if step.blocks > 1 and borrows:
-            run_borrowed(program.openmp, pool, step, cells, signals)
-        else:
-            run_blocks(pool, step, cells, signals)
-        if is_interrupted(signals):
+        if step != program.steps[0] and is_interrupted(watch):
             break
+        if step.blocks > 1 and borrows:
+            run_borrowed(program.openmp, pool, step, cells, watch)
+        else:
+            run_blocks(pool, step, cells, watch)
     take_gil(watch[Watch.THREAD_STATE])
     return not watch[Watch.RAISED]
 

@@ -18,8 +18,12 @@ class Step(NamedTuple):
     """One launch."""
 
     kernel: int
-    blocks: int
     words: list[int]
+    blocks: int
+    per_block: int
+    extra: int
+    first_slice: int
+    """In a long launch, how many units a block starts with. Otherwise 0."""
 
 
 class OpenMp(NamedTuple):
@@ -181,13 +185,12 @@ class Seat(IntEnum):
 
     STATE = 0
     ASLEEP = 1
-    KERNEL = 2
+    STEP = 2
     CELLS = 3
-    WORDS = 4
-    BLOCKS = 5
-    TEAM = 6
+    WATCH = 4
+    TEAM = 5
     """How many seats take part in the launch."""
-    CALLER_CORE = 7
+    CALLER_CORE = 6
     POOL = 8
     NUMBER = 9
     BELL = 10

@@ -2,10 +2,11 @@
 
 from enum import IntEnum
 
-from opgen.runtime.cpu.native.layout import LINE_WORDS, OpenMp, Pool, Step, Word
-from opgen.runtime.cpu.native.machine import atomic_write, call, least, stack_words, take_next
+from opgen.runtime.cpu.native.blocks import run_block
+from opgen.runtime.cpu.native.layout import OpenMp, Pool, Step, Word
+from opgen.runtime.cpu.native.machine import atomic_read, call, least, stack_words, take_next
 from opgen.runtime.cpu.native.objects import LOW_HALF
-from opgen.runtime.cpu.native.signals import is_interrupted
+from opgen.runtime.cpu.native.team import wait_a_little
 
 
 class Region(IntEnum):
@@ -14,9 +15,9 @@ class Region(IntEnum):
     CELLS = 2
     THREADS = 3
     WATCH = 4
-    TAKEN = LINE_WORDS
-    """How many blocks have been claimed, beyond each thread's first."""
-    SIZE = LINE_WORDS + 1
+    FINISHED = 5
+    """How many threads are through with a long launch."""
+    SIZE = 6
 
 
 def can_borrow(openmp: OpenMp, pool: Word) -> Word:
@@ -30,7 +31,7 @@ def run_borrowed(openmp: OpenMp, pool: Word, step: Step, cells: Word, watch: Wor
     region = stack_words(Region.SIZE)
     region[Region.OPENMP], region[Region.STEP], region[Region.CELLS] = openmp, step, cells
     region[Region.THREADS], region[Region.WATCH] = pool[Pool.THREADS], watch
-    region[Region.TAKEN] = 0
+    region[Region.FINISHED] = 0
     # The whole team, since libgomp ends the threads that a smaller one leaves out.
     call(openmp.parallel, take_share, region, 0, 0)
 
@@ -42,9 +43,11 @@ def take_share(region: Word) -> None:
     number = call(openmp.thread_num) & LOW_HALF
     block = number if number < team else step.blocks
     while block < step.blocks:
-        call(step.kernel, region[Region.CELLS], step.words, block)
-        if step.blocks <= team:
-            return
-        if number == 0 and is_interrupted(region[Region.WATCH]):
-            atomic_write(region, Region.TAKEN, step.blocks)
-        block = team + take_next(region, Region.TAKEN)
+        run_block(step, region[Region.CELLS], block, region[Region.WATCH])
+        block += team
+    if step.first_slice and number < team:
+        take_next(region, Region.FINISHED)
+        # At OpenMP's own barrier the caller would see no signal.
+        spins = 0
+        while number == 0 and atomic_read(region, Region.FINISHED) < team:
+            spins = wait_a_little(spins, region[Region.WATCH])

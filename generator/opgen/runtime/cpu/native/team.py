@@ -7,6 +7,7 @@ that are inside the launch, and a worker reads a launch only while the caller wa
 
 import sys
 
+from opgen.runtime.cpu.native.blocks import is_interrupted, run_block
 from opgen.runtime.cpu.native.layout import Pool, Seat, Step, Word
 from opgen.runtime.cpu.native.machine import (
     INT,
@@ -14,14 +15,12 @@ from opgen.runtime.cpu.native.machine import (
     atomic_read,
     atomic_write,
     c_function,
-    call,
     least,
     pause,
     replace,
     stack_words,
     take_next,
 )
-from opgen.runtime.cpu.native.signals import is_interrupted
 
 IDLE, OFFERED, RUNNING = range(3)
 
@@ -66,14 +65,12 @@ def start_workers(pool: Word) -> None:
 
 
 def run_blocks(pool: Word, step: Step, cells: Word, watch: Word) -> None:
-    kernel, words, blocks = step.kernel, step.words, step.blocks
+    blocks = step.blocks
     threads = least(atomic_read(pool, Pool.THREADS), atomic_read(pool, Pool.STARTED) + 1)
     team = least(blocks, threads)
     if team <= 1 or not replace(pool, Pool.BUSY, 0, 1):
         for block in range(blocks):
-            if block and is_interrupted(watch):
-                return
-            call(kernel, cells, words, block)
+            run_block(step, cells, block, watch)
         return
     if blocks > team:
         pool[Pool.NEXT_BLOCK] = team
@@ -82,31 +79,34 @@ def run_blocks(pool: Word, step: Step, cells: Word, watch: Word) -> None:
     for turn in range(team):
         number = team - 1 - turn
         seat = seat_at(pool, number)
-        seat[Seat.KERNEL] = kernel
-        seat[Seat.CELLS] = cells
-        seat[Seat.WORDS] = words
-        seat[Seat.BLOCKS] = blocks
+        seat[Seat.STEP], seat[Seat.CELLS], seat[Seat.WATCH] = step, cells, watch
         seat[Seat.TEAM] = team
         seat[Seat.CALLER_CORE] = core
         if number > 0:
             atomic_write(seat, Seat.STATE, OFFERED)
-    take_part(pool, 0, watch)
+    take_part(pool, 0)
     for number in range(1, team):
         spins = 0
         while atomic_read(seat_at(pool, number), Seat.STATE) != IDLE:
-            spins += 1
-            if spins < SPINS_BEFORE_YIELD:
-                pause()
-            else:
-                yield_core()
+            spins = wait_a_little(spins, watch)
     atomic_write(pool, Pool.BUSY, 0)
 
 
-def take_part(pool: Word, own: int, watch: Word) -> None:
+def wait_a_little(spins: int, watch: Word) -> int:
+    """One turn of the caller's wait for the others. Gives the number of turns so far."""
+    if spins < SPINS_BEFORE_YIELD:
+        pause()
+    else:
+        yield_core()
+        is_interrupted(watch)
+    return spins + 1
+
+
+def take_part(pool: Word, own: int) -> None:
     """Runs the seat's own block, and then every block that is still unclaimed."""
     seat = seat_at(pool, own)
-    kernel, cells, words = seat[Seat.KERNEL], seat[Seat.CELLS], seat[Seat.WORDS]
-    blocks, team = seat[Seat.BLOCKS], seat[Seat.TEAM]
+    step: Step = seat[Seat.STEP]
+    blocks, team = step.blocks, seat[Seat.TEAM]
     for turn in range(team):
         number = own + turn if own + turn < team else own + turn - team
         if turn == 0 or claim(seat_at(pool, number), Seat.STATE, OFFERED, IDLE):
@@ -116,9 +116,7 @@ def take_part(pool: Word, own: int, watch: Word) -> None:
                     release_lock(seat_at(pool, child)[Seat.BELL])
             block = number
             while block < blocks:
-                call(kernel, cells, words, block)
-                if blocks > team and is_interrupted(watch):
-                    atomic_write(pool, Pool.NEXT_BLOCK, blocks)
+                run_block(step, seat[Seat.CELLS], block, seat[Seat.WATCH])
                 block = take_next(pool, Pool.NEXT_BLOCK) if blocks > team else blocks
 
 
@@ -159,7 +157,7 @@ def work(seat: Word) -> None:
     spins = patience(seat, cores)
     while True:
         if claim(seat, Seat.STATE, OFFERED, RUNNING):
-            take_part(pool, number, 0)
+            take_part(pool, number)
             atomic_write(seat, Seat.STATE, IDLE)
             spins = patience(seat, cores)
         elif spins > 0:

@@ -30,6 +30,8 @@ _ARITHMETIC = {
     ast.RShift: "ashr",
 }
 _ORDER = {ast.Eq: "==", ast.NotEq: "!=", ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">="}
+_SHORT = 3
+"""A function of so few statements is inlined."""
 
 
 def translate(exported: Mapping[str, Any], triple: str) -> ir.Module:
@@ -66,6 +68,8 @@ class _Body:
         self._run(self._definition.body)
         self._emit.ret(WORD(0))
         self._entry.branch(start)
+        if self.function.linkage and len(self._definition.body) <= _SHORT:
+            self.function.attributes.add("alwaysinline")
 
     def _run(self, statements: Sequence[ast.stmt]) -> None:
         for statement in statements:
