@@ -3,7 +3,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: test lint demo gpu gpu-rehearsal
+.PHONY: test lint test-installs demo gpu gpu-rehearsal
 
 test: lint
 	$(BIN)/opgen build --check
@@ -15,6 +15,10 @@ lint: .venv/dev-installed
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# `make test` installs under its own Python. For another: make test-installs PYTHON=python3.15
+test-installs: .venv/dev-installed
+	OPGEN_TEST_PYTHON=$(PYTHON) $(BIN)/pytest tests/install/test_installs.py
 
 demo: .venv/installed
 	@scratch=$$(mktemp -d) && trap 'rm -rf "$$scratch"' EXIT && \

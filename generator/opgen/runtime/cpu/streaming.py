@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from llvmlite import ir
 
 from opgen.runtime.kernel.flow import either
-from opgen.runtime.lanes.context import builder, call, setting
+from opgen.runtime.lanes.context import builder, call
 from opgen.runtime.lanes.control import loop
 from opgen.runtime.lanes.vector import I8, I32, I64, Vector, select, shaped
 from opgen.runtime.tiling.cpu import RING_BYTES
@@ -97,7 +97,7 @@ def stream(address: Vector, numbers: Vector) -> None:
 
 def finish() -> None:
     """On x86, other threads may not see such stores until this."""
-    if "sse" in setting().features:
+    if builder().module.triple.startswith("x86"):
         call("llvm.x86.sse.sfence", ir.VoidType(), [])
 
 
