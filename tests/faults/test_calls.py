@@ -35,7 +35,7 @@ if "torch" in sys.argv[1]:
     import torch
 launcher.load = load_and_arm
 try:
-    eval(sys.argv[1])
+    eval(f"lambda: {sys.argv[1]}")()
 except KeyboardInterrupt:
     print("interrupted", ops.mean(twos(1000, 1000), 1).sum())
 """

@@ -37,7 +37,7 @@ def run(*command, cwd):
 
 
 def pip(python, *arguments, cwd):
-    return run(sys.executable, "-m", "pip", "--python", python, *arguments, cwd=cwd)
+    return run(python, "-m", "pip", *arguments, cwd=cwd)
 
 
 @pytest.fixture(scope="module")
@@ -57,10 +57,10 @@ def repository(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def python(tmp_path_factory):
-    """In an environment that starts with no package at all."""
+    """In an environment that starts with only pip."""
     folder = tmp_path_factory.mktemp("environment")
     base = os.environ.get("OPGEN_TEST_PYTHON") or sys.executable
-    run(base, "-m", "venv", "--without-pip", folder, cwd=folder)
+    run(base, "-m", "venv", folder, cwd=folder)
     return folder / "bin/python"
 
 
