@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from enum import IntEnum, StrEnum
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -84,6 +84,7 @@ def wide_of(dtype: DType) -> DType:
     return DType.i64 if dtype.kind <= Kind.INT else dtype
 
 
+@cache
 def promote(work: DType, *dtypes: DType) -> DType:
     """The *value type* in which these dtypes meet: bool, i64, f32, f64, c64 or c128.
 

@@ -19,6 +19,8 @@ from opgen.graph.reals import NotKnownYet
 from opgen.graph.values import SizeNotKnown, Value
 from opgen.runtime.arrays.intake import Held, adopt, is_instance
 from opgen.runtime.keys import ATTRIBUTES, UNKEYABLE, is_attribute, keep
+from opgen.runtime.plan import Plan
+from opgen.runtime.recall import Shortcuts
 from opgen.runtime.recording import TRACING, check_has_no_out, recorder_for, tracing
 from opgen.runtime.tensor_type import TensorType, as_dtype
 from opgen.runtime.tiling.device import Device
@@ -49,7 +51,8 @@ class Fused:
         self.token = new_token(self, self._name)
         self._read: frozenset[Slot] = frozenset()
         """The floats whose values the function has asked for, which are therefore fixed."""
-        self._runs: dict[Hashable, Callable[..., Any]] = {}
+        self._runs: dict[Hashable, _Runner] = {}
+        self._shortcuts = Shortcuts(fixes_integers=True)
 
     def __repr__(self) -> str:
         return f"<fused {self._name}{self._signature}>"
@@ -65,6 +68,12 @@ class Fused:
         if is_compiling():
             return compile_call(self.token, *arguments, **named)
         options = self._take_options(named) if named else {}
+        out = options.get("out") if options else None
+        is_plain = not named and "device" not in options
+        if is_plain:
+            recall = self._shortcuts.run
+            if (result := recall(arguments, (), out, False, None)) is not None:
+                return result
         values = (*arguments, *named.values()) if named else arguments
         try:
             run = None if TRACING else self._runs.get(self._key(arguments, named, values))
@@ -72,10 +81,12 @@ class Fused:
             run = None
         if run is None:
             if recorder_for(values):
-                check_has_no_out(options.get("out"), self._name)
+                check_has_no_out(out, self._name)
                 return self._function(*arguments, **named)
             run = self._prepare(arguments, named, values)
-        return run(values, **options)
+        elif is_plain and not self._read and (plan := run.plan(values, out)):
+            self._shortcuts.add((arguments, (), out, False, None), plan)
+        return run.run(values, **options)
 
     def trace(self, /, *arguments: Any, **named: Any) -> Program:
         """The graph of this call. Here and below, a `TensorType` may stand for an array."""
@@ -113,7 +124,7 @@ class Fused:
 
     def _prepare(
         self, arguments: Sequence[Any], named: dict[str, Any], values: Sequence[Any]
-    ) -> Callable[..., Any]:
+    ) -> "_Runner":
         try:
             known = self._runs.get(self._key(arguments, named, values))
         except UNKEYABLE:
@@ -123,12 +134,10 @@ class Fused:
         if known:
             return known
         trace = self._trace(arguments, named)
-        run = _runner(_compile(trace), trace)
+        run = _Runner(_compile(trace), trace)
         return keep(self._runs, self._key(arguments, named, values), run)
 
-    def _prepare_for_torch(
-        self, arguments: Sequence[Any], named: dict[str, Any]
-    ) -> Callable[..., Any]:
+    def _prepare_for_torch(self, arguments: Sequence[Any], named: dict[str, Any]) -> "_Runner":
         """Sizes that are symbolic in torch's trace stay so, unless the function asks for one."""
         from opgen.integrations.torch.symbols import Symbols
 
@@ -141,7 +150,7 @@ class Fused:
             trace = trace_with(Symbols(fixed=False))
         except SizeNotKnown:
             trace = trace_with(Symbols(fixed=True))
-        return _runner(_compile(trace), trace)
+        return _Runner(_compile(trace), trace)
 
     def _trace(
         self, arguments: Sequence[Any], named: dict[str, Any], hides_symbols: bool = False
@@ -217,21 +226,30 @@ def _compile(trace: _Trace) -> Compiled:
     return compile_op(trace.program.lower(any_size=True))
 
 
-def _runner(compiled: Compiled, trace: _Trace) -> Callable[..., Any]:
-    pairs = list(zip(trace.passed, trace.program.parameters, strict=True))
-    tensors = [at for at, parameter in pairs if isinstance(parameter, Value)]
-    numbers = [at for at, parameter in pairs if not isinstance(parameter, Value)]
-    call, wraps = compiled.operator.call, trace.is_tuple and len(trace.program.outputs) == 1
+class _Runner:
+    """Hands the arguments of a call to the program that was traced for it."""
 
-    def run(values: tuple[Any, ...], out: Any = None, device: Any = None) -> Any:
-        if len(tensors) == len(values):
-            result = call(values, (), out, False, device)
+    def __init__(self, compiled: Compiled, trace: _Trace) -> None:
+        pairs = list(zip(trace.passed, trace.program.parameters, strict=True))
+        self._tensors = [at for at, parameter in pairs if isinstance(parameter, Value)]
+        self._numbers = [at for at, parameter in pairs if not isinstance(parameter, Value)]
+        self._operator = compiled.operator
+        self._wraps = trace.is_tuple and len(trace.program.outputs) == 1
+
+    def run(self, values: tuple[Any, ...], out: Any = None, device: Any = None) -> Any:
+        if len(self._tensors) == len(values):
+            result = self._operator.call(values, (), out, False, device)
         else:
-            given = tuple([values[at] for at in tensors]), tuple([values[at] for at in numbers])
-            result = call(*given, out, False, device)
-        return (result,) if wraps else result
+            tensors = tuple(map(values.__getitem__, self._tensors))
+            numbers = tuple(map(values.__getitem__, self._numbers))
+            result = self._operator.call(tensors, numbers, out, False, device)
+        return (result,) if self._wraps else result
 
-    return run
+    def plan(self, values: tuple[Any, ...], out: Any) -> Plan | None:
+        """Where the program takes the arguments as they are, its own plan, once it has one."""
+        if self._wraps or len(self._tensors) < len(values):
+            return self.run
+        return self._operator.shortcuts.find((values, (), out, False, None))
 
 
 def _tensor_type(value: Any, name: str = "argument") -> TensorType:

@@ -20,7 +20,7 @@ Describe = Callable[[Any], Hashable]
 T = TypeVar("T")
 
 CACHE_ENTRIES = 1024
-"""How many entries each of an op's caches holds before it starts afresh."""
+"""How many entries each of an op's caches holds before it drops half of them."""
 
 UNKEYABLE = (LookupError, TypeError, RuntimeError)
 """torch raises the last when it is asked for the memory of a tensor that has none."""
@@ -28,7 +28,9 @@ UNKEYABLE = (LookupError, TypeError, RuntimeError)
 
 def keep(cache: dict[Hashable, T], key: Hashable, value: T) -> T:
     if len(cache) >= CACHE_ENTRIES:
-        cache.clear()
+        # Not the oldest, or a cycle through a few more keys than fit would miss every time.
+        for dropped in list(cache)[::2]:
+            cache.pop(dropped, None)
     cache[key] = value
     return value
 

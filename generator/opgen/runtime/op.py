@@ -38,7 +38,7 @@ from opgen.runtime.tensor_type import TensorType
 from opgen.runtime.tiling.device import Cpu, Cuda, Device
 from opgen.runtime.tiling.record import Tiling
 from opgen.runtime.tiling.tiler import Tiler
-from opgen.runtime.torch_hooks import compile_call, is_compiling, new_token, torch_router
+from opgen.runtime.torch_hooks import CALLEES, compile_call, is_compiling, new_token, torch_router
 
 _REFUSALS = (DTypeError, ValueError)
 _emulation = EMULATION.get
@@ -52,7 +52,6 @@ class _Memo:
     plans: dict[Hashable, Plan] = field(default_factory=dict)
     recipes: dict[Hashable, Recipe] = field(default_factory=dict)
     """By the key of a plan, less the values of its number attributes."""
-    shortcuts: Shortcuts = field(default_factory=Shortcuts)
 
 
 class Operator:
@@ -87,11 +86,11 @@ class Operator:
         self.reads = reads or {}
         """In a gradient, the inputs whose elements each output depends on."""
         self.load_gradient: Callable[[], Operator] = self._import_gradient
-        self.token = new_token(self, signature.name)
         self._is_number = [isinstance(each, Numeric) for each in signature.attributes]
+        self.shortcuts = Shortcuts()
         self._memo = _Memo()
         self._kernels: dict[Hashable, Kernels] = {}
-        threads.on_change(self._forget_plans)
+        self.token = new_token(self, signature.name)
 
     @cached_property
     def gradient(self) -> "Operator | None":
@@ -108,7 +107,8 @@ class Operator:
         if is_compiling():
             return compile_call(self.token, tensors, attributes, out, keepdims, device)
         try:
-            result = self._memo.shortcuts.run(tensors, attributes, out, keepdims, device)
+            run = self.shortcuts.run
+            result = run(tensors, attributes, out, keepdims, device)
         except _REFUSALS as error:
             self._refuse(error)
         if result is None:
@@ -150,7 +150,7 @@ class Operator:
                     return routed
         try:
             if plan is not None:
-                memo.shortcuts.add((tensors, attributes, out, keepdims, device), plan)
+                self.shortcuts.add((tensors, attributes, out, keepdims, device), plan)
             elif key is not None:
                 plan = self._renumber(memo, key, attributes)
             if plan is not None and (result := plan(tensors, out)) is not None:
@@ -309,14 +309,21 @@ class Operator:
         operator: Operator = import_module(f"{self.package.name}.{GRADIENT_PACKAGE}.host").OPERATOR
         return operator
 
-    def _forget_plans(self) -> None:
-        # A new memo, so that a plan that is being made for the old thread count lands in the old.
-        self._memo = _Memo()
-
     def _refuse(self, error: Exception) -> NoReturn:
+        name = f"{self.signature.name}: "
         if type(error) in (DTypeError, ShapeError, DeviceError, ValueError):
-            error.args = (f"{self.signature.name}: {error}",)
+            error.args = (name + str(error).removeprefix(name),)
         raise error
+
+
+def _forget_plans() -> None:
+    for callee in list(CALLEES.values()):
+        if isinstance(callee, Operator):
+            # A new memo, so that a plan that is being made for the old count lands in the old.
+            callee._memo = _Memo()
+
+
+threads.on_change(_forget_plans)
 
 
 class Op:

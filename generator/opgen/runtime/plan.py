@@ -23,6 +23,8 @@ from opgen.runtime.targets import Host, Kernels, Site
 Plan = Callable[[tuple[Any, ...], Any], Any]
 """Takes the tensors and `out`. Gives the result, or None, having done nothing, for an overlap."""
 
+_EMPTY = pack([])
+
 
 @dataclass(frozen=True)
 class Recipe:
@@ -30,7 +32,7 @@ class Recipe:
 
     call: Call
     launch: Callable[..., None]
-    lists: tuple[Any, ...]
+    lists: list[Any]
     """The last fields of a native plan, packed."""
 
     def plan(self, call: Call) -> Plan:
@@ -80,7 +82,8 @@ def make_recipe(
             readers.append(native.Reader(cell, read(home.library)))
     else:
         hazards = _hazards(geometry, site, in_place)
-    return Recipe(call, launch, tuple(map(pack, (readers, allocators, hazards, marks))))
+    lists = [pack(each) if each else _EMPTY for each in (readers, allocators, hazards, marks)]
+    return Recipe(call, launch, lists)
 
 
 def _hazards(geometry: Geometry, site: Site, in_place: bool) -> list[native.Hazard]:

@@ -3,9 +3,11 @@
 import sys
 from collections.abc import Callable
 from typing import Any
+from weakref import WeakSet
 
 import numpy as np
 
+from opgen.runtime.cpu import threads
 from opgen.runtime.cpu.native.layout import Recall
 from opgen.runtime.cpu.routines import builtin
 from opgen.runtime.keys import keep
@@ -20,21 +22,28 @@ Arguments = tuple[tuple[Any, ...], tuple[Any, ...], Any, Any, Any]
 class Shortcuts:
     """Plans, by the fingerprints of calls on NumPy arrays and CPU tensors."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, fixes_integers: bool = False) -> None:
         self.run: Callable[..., Any] = _unknown
         """Takes the `Arguments`. Gives the call's result, or None, having done nothing."""
         self._fingerprint: Callable[..., bytes | None] = _unknown
         self._known: dict[Any, tuple[bytes, Plan, object]] = {}
+        self._fixes_integers = fixes_integers
         self._reads_torch: bool | None = None
+        _ALL.add(self)
 
     def add(self, arguments: Arguments, plan: Plan) -> None:
-        """The plan must be right for every call whose quick key is that of this one."""
+        """The plan must be right for every call whose fingerprint is that of this one."""
         if self._reads_torch != ("opgen.runtime.arrays.torch" in sys.modules):
             self._bind()
         if found := self._fingerprint(*arguments):
             _, attributes, _, keepdims, device = arguments
             entry = found, plan, _frozen((attributes, keepdims, device))
-            keep(self._known, int.from_bytes(found[:8], sys.byteorder), entry)
+            keep(self._known, _hash(found), entry)
+
+    def find(self, arguments: Arguments) -> Plan | None:
+        found = self._fingerprint(*arguments)
+        entry = self._known.get(_hash(found)) if found else None
+        return entry[1] if entry and entry[0] == found else None
 
     def _bind(self) -> None:
         abi = None
@@ -42,9 +51,24 @@ class Shortcuts:
             from opgen.runtime.arrays.torch_abi import torch_abi
 
             abi = torch_abi()
-        record = Recall(self._known, np.ndarray, TRACING, EMULATION, abi)
+        record = Recall(self._known, np.ndarray, self._fixes_integers, TRACING, EMULATION, abi)
         self.run, self._fingerprint = builtin("recall", record), builtin("fingerprint", record)
         self._reads_torch = reads_torch
+
+
+_ALL: WeakSet[Shortcuts] = WeakSet()
+
+
+def _forget_all() -> None:
+    for shortcuts in list(_ALL):
+        shortcuts._known.clear()
+
+
+threads.on_change(_forget_all)
+
+
+def _hash(fingerprint: bytes) -> int:
+    return int.from_bytes(fingerprint[:8], sys.byteorder)
 
 
 def _unknown(*arguments: object) -> None:

@@ -52,7 +52,7 @@ class Kernels:
             number, biased = divmod(word, 1 << FAULT_VALUE_BITS)
             dim, size = self.checked[number - 1]
             if dim in self.conditions:
-                raise ShapeError(self.conditions[dim])
+                raise ShapeError(f"{self.op}: {self.conditions[dim]}")
             clamped = " or beyond" if biased in (0, (1 << FAULT_VALUE_BITS) - 1) else ""
             raise IndexError(
                 f"{self.op}: position {biased - FAULT_BIAS}{clamped} is outside {dim}, "

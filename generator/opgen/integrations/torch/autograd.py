@@ -49,39 +49,68 @@ class _Wiring:
             self._reads.append({at for at, name in enumerate(inputs) if name in read})
 
     def choose(self, needed: tuple[bool, ...]) -> tuple[tuple[bool, ...], list[int]]:
-        """The gradient's switches, and the inputs that it then reads, from `needs_input_grad`."""
+        """The gradient's switches, and the inputs that it then reads, from those that learn."""
         if needed not in self._choices:
-            wanted = tuple(needed[1 + at] for at in self.sources)
+            wanted = tuple(needed[at] for at in self.sources)
             pairs = zip(wanted, self._reads, strict=True)
             read = {at for is_wanted, reads in pairs if is_wanted for at in reads}
             self._choices[needed] = wanted, sorted(read)
         return self._choices[needed]
 
 
+class Recording:
+    """Records the calls whose inputs have the types and shapes of these, and learn as these do.
+
+    Each of `tensors` is a tensor, a number or None, and nothing can change an attribute.
+    """
+
+    def __init__(
+        self,
+        operator: Operator,
+        run: Run,
+        tensors: Sequence[Any],
+        attributes: tuple[Any, ...],
+        keepdims: bool,
+    ) -> None:
+        wiring = _wirings.get(operator) or _wirings.setdefault(operator, _Wiring(operator))
+        self.wiring, self.run, self.attributes, self.keepdims = wiring, run, attributes, keepdims
+        given = [at for at, value in enumerate(tensors) if isinstance(value, torch.Tensor)]
+        learning = [at in given and value.requires_grad for at, value in enumerate(tensors)]
+        self.wanted, read = wiring.choose(tuple(learning))
+        self.saved = [at for at in given if at in read]
+        self.unread = {
+            at: _Unread(tensors[at].shape, tensors[at].dtype) for at in given if at not in read
+        }
+        self.numbers = [at for at, x in enumerate(tensors) if at not in given and x is not None]
+        self.inputs: list[Any] = [None] * len(tensors)
+        """What the gradient is given for each input, where that is the same for every call."""
+
+    def record(self, tensors: Sequence[Any], out: None = None) -> Any:
+        return self.wiring.apply(self, *tensors)
+
+    def share_stand_ins(self, like: Any) -> None:
+        """For plain tensors on one device, whose calls all take the same."""
+        for at, unread in self.unread.items():
+            self.inputs[at] = unread.stand_in(like)
+        self.unread = {}
+
+
 class _Node(Function):  # type: ignore[misc]
     @staticmethod
-    def forward(ctx: Any, call: tuple[_Wiring, Run, tuple[Any, ...], bool], *tensors: Any) -> Any:
-        wiring, run, attributes, keepdims = call
-        results = run(tensors, attributes, None, keepdims)
-        wanted, read = wiring.choose(ctx.needs_input_grad)
-        inputs: list[Any] = []
-        saved = []
-        for at, value in enumerate(tensors):
-            if not isinstance(value, torch.Tensor):
-                inputs.append(value)
-            elif at in read:
-                inputs.append(...)
-                saved.append(value)
-            else:
-                inputs.append(_Unread(value.shape, value.dtype))
+    def forward(ctx: Any, call: Recording, *tensors: Any) -> Any:
+        saved = tensors if len(call.saved) == len(tensors) else map(tensors.__getitem__, call.saved)
         ctx.save_for_backward(*saved)
         ctx.set_materialize_grads(False)
-        ctx.call = wiring, inputs, attributes, keepdims, wanted
-        return results
+        ctx.call = call
+        if call.numbers:
+            ctx.numbers = [tensors[at] for at in call.numbers]
+        return call.run(tensors, call.attributes, None, call.keepdims)
 
     @staticmethod
     def backward(ctx: Any, *arriving: Any) -> tuple[Any, ...]:
-        wiring, inputs, attributes, keepdims, wanted = ctx.call
+        call: Recording = ctx.call
+        wiring, attributes, wanted = call.wiring, call.attributes, call.wanted
+        inputs = call.inputs.copy()
         if wiring.gradient is None:
             raise NotImplementedError(
                 f"{wiring.name}: a gradient has no gradient of its own, so there is no second "
@@ -97,33 +126,21 @@ class _Node(Function):  # type: ignore[misc]
         gradients: list[Any] = [None] * (1 + len(inputs))
         if like is None:
             return tuple(gradients)
-        saved = iter(ctx.saved_tensors)
-        for value in inputs:
-            if value is ...:
-                tensors.append(next(saved))
-            else:
-                tensors.append(value.stand_in(like) if type(value) is _Unread else value)
+        for at, tensor in zip(call.saved, ctx.saved_tensors):  # noqa: B905 (a keyword is slow)
+            inputs[at] = tensor
+        for number, at in enumerate(call.numbers):
+            inputs[at] = ctx.numbers[number]
+        for at, unread in call.unread.items():
+            inputs[at] = unread.stand_in(like)
         if len(wiring.cotangents) > 1:
             attributes += tuple(arriving[at] is not None for at in wiring.cotangents)
-        results = wiring.gradient.call(tuple(tensors), attributes + wanted, None, keepdims)
-        for at, is_wanted, result in zip(
-            wiring.sources, wanted, results if len(wanted) > 1 else (results,), strict=True
-        ):
-            if is_wanted:
-                gradients[1 + at] = result
+        results = wiring.gradient.call(
+            (*tensors, *inputs), attributes + wanted, None, call.keepdims
+        )
+        for number, result in enumerate(results if len(wanted) > 1 else (results,)):
+            if wanted[number]:
+                gradients[1 + wiring.sources[number]] = result
         return tuple(gradients)
 
 
 _wirings: WeakKeyDictionary[Operator, _Wiring] = WeakKeyDictionary()
-
-
-def record(
-    operator: Operator,
-    run: Run,
-    tensors: Sequence[Any],
-    attributes: tuple[Any, ...],
-    keepdims: bool,
-) -> Any:
-    """Each of `tensors` is a tensor, a number or None, and nothing can change an attribute."""
-    wiring = _wirings.get(operator) or _wirings.setdefault(operator, _Wiring(operator))
-    return wiring.apply((wiring, run, attributes, keepdims), *tensors)

@@ -13,7 +13,7 @@ from torch.autograd.forward_ad import _set_fwd_grad_enabled
 from torch.utils._python_dispatch import _disable_current_modes
 
 from opgen.core.errors import DeviceError
-from opgen.integrations.torch.autograd import record
+from opgen.integrations.torch.autograd import Recording
 from opgen.integrations.torch.schema import Schema
 from opgen.runtime.arrays.torch import PLAIN_TYPES, check_gradient, check_tangents, is_watched
 from opgen.runtime.kernels import IR_FILE
@@ -100,7 +100,8 @@ class Registered:
                     check_gradient(value, parameter.name)
             kept.append(value.clone() if isinstance(value, torch.Tensor) else value)
         with enable_single_level_autograd_function():
-            return record(operator, self._run_below, tensors, tuple(kept), keepdims)
+            recording = Recording(operator, self._run_below, tensors, tuple(kept), keepdims)
+            return recording.record(tensors)
 
     def _run_below(self, tensors: Any, attributes: Any, out: None, keepdims: bool) -> Any:
         # A node turns both modes off, but an outer transform has yet to see the call.

@@ -6,16 +6,18 @@ from typing import Any
 import numpy as np
 import torch
 from torch._C import _functorch
+from torch.autograd import forward_ad
 
 from opgen.core.dtypes import DType
 from opgen.core.errors import DeviceError, DTypeError, ShapeError
 from opgen.core.signature import Attribute, Numeric, Tensor, is_required
-from opgen.integrations.torch.autograd import record
+from opgen.integrations.torch.autograd import Recording
 from opgen.integrations.torch.library import register
 from opgen.runtime.arrays.intake import Held, Listed, adopt, plain
 from opgen.runtime.arrays.numpy import NUMPY
 from opgen.runtime.arrays.torch import PLAIN_TYPES, check_gradient, check_tangents, is_watched
 from opgen.runtime.binding.numbers import KINDS
+from opgen.runtime.keys import ATTRIBUTES, UNKEYABLE
 from opgen.runtime.op import Operator
 from opgen.runtime.request import plain_attributes
 from opgen.runtime.tensor_type import as_dtype
@@ -51,6 +53,7 @@ def route(
     if outs:
         _refuse_gradients(operator, tensors, outs)
     check_tangents(operator.signature.name, tensors)
+    arguments = tensors, attributes, out, keepdims, device
     # Grad mode is off inside the node, so what could hide a learnable tensor is opened here.
     if not _SIMPLE.issuperset(map(type, (*attributes, keepdims))):
         with operator.refusing():
@@ -59,7 +62,23 @@ def route(
     if not _READY.issuperset(map(type, tensors)):
         storage = operator.inspect(tensors, attributes, keepdims).storage
         tensors = _as_tensors(operator, tensors, storage, device)
-    return record(operator, operator.call, tensors, attributes, keepdims)
+    recording = Recording(operator, operator.call, tensors, attributes, keepdims)
+    if _fingerprint_tells_all(*arguments):
+        recording.share_stand_ins(torch.empty(0, device="cpu"))
+        operator.shortcuts.add(arguments, recording.record)
+    return recording.record(tensors)
+
+
+def _fingerprint_tells_all(
+    tensors: Sequence[Any], attributes: tuple[Any, ...], out: Any, keepdims: Any, device: Any
+) -> bool:
+    """It shows neither a forward-mode tangent nor what an array among the attributes holds."""
+    try:
+        ATTRIBUTES[tuple]((*attributes, keepdims, out, device))
+    except UNKEYABLE:
+        return False
+    on_cpu = all(x.is_cpu if type(x) in PLAIN_TYPES else type(x) in _READY for x in tensors)
+    return on_cpu and forward_ad._current_level < 0
 
 
 def _is_opaque(tensor: Any) -> bool:

@@ -20,7 +20,7 @@ TINY_WORK = 1 << 14
 LONG_WORK = 1 << 22
 """More steps than this can take long enough that someone would press Ctrl-C."""
 
-_addresses: dict[tuple[KernelModule, str, str], int] = {}
+_addresses: dict[tuple[KernelModule, str, Key], int] = {}
 
 
 def load(package: Package | str, tiling: Tiling) -> Program:
@@ -62,11 +62,11 @@ def _work(launch: Launch) -> int:
 
 
 def _kernel_address(module: KernelModule, launch: Launch) -> int:
-    identity = (module, launch.kernel, repr(launch.key))
-    if identity not in _addresses:
+    identity = (module, launch.kernel, launch.key)
+    if (address := _addresses.get(identity)) is None:
         code = module.code(launch, processor.description(), _compile)
-        _addresses[identity] = load_object(code, "kernel")
-    return _addresses[identity]
+        address = _addresses[identity] = load_object(code, "kernel")
+    return address
 
 
 def _compile(function: Callable[..., Any], key: Key) -> bytes:

@@ -67,8 +67,7 @@ def _word(value: Any, parts: list[object]) -> int:
         return value.address
     if type(value) is not list and not (isinstance(value, tuple) and hasattr(value, "_fields")):
         return id(value)
-    fields = [each if type(each) is int else _word(each, parts) for each in value]
-    words = array("q", [len(fields), *fields])
+    words = array("q", [len(value), *[x if type(x) is int else _word(x, parts) for x in value]])
     parts.append(words)
     return words.buffer_info()[0] + words.itemsize
 

@@ -99,9 +99,10 @@ def describe(memory: Recall, words: Word, objects: Word) -> Word:
     for at in range(tensors[LENGTH]):
         value = tensors[ITEMS + at]
         kind = value[TYPE]
-        if kind in (FLOAT_TYPE, INT_TYPE, BOOL_TYPE) or value == NONE:
+        is_whole = kind in (INT_TYPE, BOOL_TYPE)
+        if kind == FLOAT_TYPE or value == NONE or (is_whole and not memory.fixes_integers):
             put(words, kind)
-        elif not is_array(memory, value) or not put_value(memory, words, value):
+        elif not (is_whole or is_array(memory, value)) or not put_value(memory, words, value):
             return False
     # Unlike an attribute, an `out` of an unknown type can change and stay the same object.
     out = objects[2]

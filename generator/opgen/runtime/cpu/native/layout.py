@@ -142,6 +142,8 @@ class Recall(NamedTuple):
     known: Word
     """A dict from the hash of a fingerprint to a tuple that starts with it and its plan."""
     array_type: Word
+    fixes_integers: bool
+    """Whether the value of an integer or a bool among the tensors matters."""
     tracing: Word
     emulation: Word
     abi: Word
