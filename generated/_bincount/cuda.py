@@ -7,42 +7,53 @@ lanes that one thread holds. A loop position carries its bound, which masks ever
 
 from opgen.runtime.kernel.language import (
     accumulate,
-    identity,
     outside,
     report,
     result,
     running_max,
     running_sum,
     scatter,
+    sum_of_nothing,
     sweep,
     tiles,
+    where,
 )
 
 
+def bincount_clear(frame):
+    counts_stored = frame.counts_stored
+    i64 = frame.i64
+    for tile in tiles(frame):
+        for i in tile:
+            counts_stored[i] = sum_of_nothing(i64)
+
+
 def bincount_stage(frame):
-    counts_stored, ids = frame.counts_stored, frame.ids
-    counts_slot, along_N, along_batch = frame.counts_slot, frame.along_N, frame.along_batch
-    counts_stored_at = frame.counts_stored_at
+    ids = frame.ids
+    counts_slot, along_batch = frame.counts_slot, frame.along_batch
+    counts_stored = frame.counts_stored
     for tile in tiles(frame):
         for row in tile:
             counts_so_far = running_sum(counts_slot, row)
-            for n in sweep(along_N, row, 0):
-                counts_stored[row, n] = identity(counts_so_far)
-            for b in sweep(along_batch, row, 1):
-                scatter(counts_so_far, counts_stored_at, counts_stored_at, 1, row, b, ids[row, b])
+            for b in sweep(along_batch, row, 0):
+                scatter(counts_so_far, counts_stored, counts_stored, 1, row, b, ids[row, b])
 
 
-def bincount_kernel(frame):
-    ids, counts_stored, counts = frame.ids, frame.counts_stored, frame.counts
+def bincount_stage_2(frame):
+    ids = frame.ids
     max_value_slot, along_batch, N = frame.max_value_slot, frame.along_batch, frame.N
-    along_N = frame.along_N
+    condition = frame.condition
     for tile in tiles(frame):
         for row in tile:
             max_value_so_far = running_max(max_value_slot, row)
             for b in sweep(along_batch, row, 0):
                 accumulate(max_value_so_far, b, outside(ids[row, b], N, 1))
             max_value = result(max_value_so_far)
-            for n in sweep(along_N, row, 0):
-                counts[row, n] = counts_stored[row, n]
-            for n in sweep(along_N, row, 1):
-                report(frame, max_value, row, n)
+            report(frame, where(condition, max_value, 0), row)
+
+
+def bincount_kernel(frame):
+    counts_stored, counts = frame.counts_stored, frame.counts
+    for tile in tiles(frame):
+        for i in tile:
+            counts[i] = counts_stored[i]

@@ -21,20 +21,31 @@ SIGNATURE = Signature(
 def derive(call: Call) -> None:
     """Works out sizes and defaults, checks conditions, and computes the kernels' numbers."""
     call.define("N", call.attribute("length"))
-    call.send("N", call.size("N"))
+    N = call.size("N")
+    call.send("condition", N > 0)
+    call.send("N", N)
 
 
 def tile(tiler: Tiler) -> None:
     """Declares each kernel's loops. The tiler merges their axes and deals out the work."""
     tiler.add(
         Nest(
+            "bincount_clear",
+            outer=("N",),
+            views=(Writes("counts_stored", "counts_stored"),),
+            cost=0,
+            temporaries=(Temporary("counts_stored", promoted(DType.i64), ("N",)),),
+            dtypes={"i64": promoted(DType.i64)},
+        ),
+    )
+    tiler.add(
+        Nest(
             "bincount_stage",
             outer=(),
             views=(
-                Writes("counts_stored", "counts_stored", loop="along_N"),
                 Reads("ids", "ids", loop="along_batch"),
                 Writes(
-                    "counts_stored_at",
+                    "counts_stored",
                     "counts_stored",
                     loop="along_batch",
                     gathered=("N",),
@@ -42,8 +53,8 @@ def tile(tiler: Tiler) -> None:
                 ),
             ),
             cost=0,
-            loops=(Loop("along_batch", ("...",), cost=1), Loop("along_N", ("N",))),
-            phases=2,
+            loops=(Loop("along_batch", ("...",), cost=1),),
+            phases=1,
             running=(Running("counts_slot", promoted(DType.i64), "along_batch"),),
             temporaries=(Temporary("counts_stored", promoted(DType.i64), ("N",)),),
             scatters=True,
@@ -51,18 +62,23 @@ def tile(tiler: Tiler) -> None:
     )
     tiler.add(
         Nest(
-            "bincount_kernel",
+            "bincount_stage_2",
             outer=(),
-            views=(
-                Reads("ids", "ids", loop="along_batch"),
-                Reads("counts_stored", "counts_stored", loop="along_N"),
-                Writes("counts", "counts", loop="along_N"),
-            ),
-            cost=0,
-            loops=(Loop("along_batch", ("...",), cost=1), Loop("along_N", ("N",))),
-            phases=2,
+            views=(Reads("ids", "ids", loop="along_batch"),),
+            cost=1,
+            loops=(Loop("along_batch", ("...",), cost=1),),
+            phases=1,
             running=(Running("max_value_slot", promoted(DType.i64), "along_batch"),),
             reports=("counts",),
+        ),
+    )
+    tiler.add(
+        Nest(
+            "bincount_kernel",
+            outer=("N",),
+            views=(Reads("counts_stored", "counts_stored"), Writes("counts", "counts")),
+            cost=0,
+            copies=True,
         ),
     )
 

@@ -9,8 +9,7 @@ from opgen.runtime.kernel.language import tiles
 
 
 def flip_kernel(frame):
-    index_N, x, y = frame.index_N, frame.x, frame.y
-    difference = frame.difference
+    x_shifted, y = frame.x_shifted, frame.y
     for tile in tiles(frame):
         for i in tile:
-            y[i] = x[i, difference - index_N[i]]
+            y[i] = x_shifted[i]

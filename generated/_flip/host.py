@@ -6,7 +6,7 @@ from opgen.core.signature import Axis, Signature, Tensor
 from opgen.core.terms import Variable
 from opgen.runtime.binding import Call
 from opgen.runtime.op import Operator
-from opgen.runtime.tiling.nest import Counts, Nest, Reads, Writes
+from opgen.runtime.tiling.nest import Nest, Reads, Shift, Writes
 from opgen.runtime.tiling.tiler import Tiler
 
 T = Variable("T", CLASSES["any"])
@@ -20,7 +20,7 @@ SIGNATURE = Signature(
 
 def derive(call: Call) -> None:
     """Works out sizes and defaults, checks conditions, and computes the kernels' numbers."""
-    call.send("difference", call.size("N") - 1)
+    call.locate("difference", call.size("N") - 1)
 
 
 def tile(tiler: Tiler) -> None:
@@ -30,11 +30,10 @@ def tile(tiler: Tiler) -> None:
             "flip_kernel",
             outer=("...", "N"),
             views=(
-                Counts("index_N", "N"),
-                Reads("x", "x", gathered=("N",), inside=True, varies=("N",)),
+                Reads("x_shifted", "x", shifts=(Shift("N", "difference"), Shift("N", -1, per="N"))),
                 Writes("y", "y"),
             ),
-            cost=1,
+            cost=0,
         ),
     )
 

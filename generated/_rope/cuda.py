@@ -9,35 +9,27 @@ from opgen.runtime.kernel.language import fma, has, tiles, where
 
 
 def rope_hoisted(frame):
-    index_D, cos_, cos_value_stored = frame.index_D, frame.cos_, frame.cos_value_stored
-    P = frame.P
-    for tile in tiles(frame):
-        for i in tile:
-            cos_value_stored[i] = cos_[i, index_D[i] % P]
-
-
-def rope_hoisted_2(frame):
     index_D, x_shifted, x_shifted_2 = frame.index_D, frame.x_shifted, frame.x_shifted_2
-    sin_, product_stored = frame.sin_, frame.product_stored
+    sin_shifted, sin_shifted_2 = frame.sin_shifted, frame.sin_shifted_2
+    product_stored = frame.product_stored
     P = frame.P
     for tile in tiles(frame):
         for i in tile:
-            index_D_i = index_D[i]
-            where_value = where(index_D_i < P, -x_shifted[i], x_shifted_2[i])
-            product_stored[i] = where_value * sin_[i, index_D_i % P]
+            condition = index_D[i] < P
+            where_value = where(condition, sin_shifted[i], sin_shifted_2[i])
+            product_stored[i] = where(condition, -x_shifted[i], x_shifted_2[i]) * where_value
 
 
 def rope_kernel(frame):
-    x, index_D, cos_, cos_value_stored = frame.x, frame.index_D, frame.cos_, frame.cos_value_stored
-    x_shifted, x_shifted_2, sin_ = frame.x_shifted, frame.x_shifted_2, frame.sin_
+    x, index_D, cos_shifted = frame.x, frame.index_D, frame.cos_shifted
+    cos_shifted_2, x_shifted, x_shifted_2 = frame.cos_shifted_2, frame.x_shifted, frame.x_shifted_2
+    sin_shifted, sin_shifted_2 = frame.sin_shifted, frame.sin_shifted_2
     product_stored, y = frame.product_stored, frame.y
     P = frame.P
     for tile in tiles(frame):
         for i in tile:
-            index_D_i = index_D[i]
-            value = index_D_i % P
-            cos_value = cos_value_stored[i] if has(cos_value_stored) else cos_[i, value]
-            where_value = where(index_D_i < P, -x_shifted[i], x_shifted_2[i])
-            product_anew = where_value * sin_[i, value]
+            condition = index_D[i] < P
+            where_value = where(condition, sin_shifted[i], sin_shifted_2[i])
+            product_anew = where(condition, -x_shifted[i], x_shifted_2[i]) * where_value
             product = product_stored[i] if has(product_stored) else product_anew
-            y[i] = fma(x[i], cos_value, product)
+            y[i] = fma(x[i], where(condition, cos_shifted[i], cos_shifted_2[i]), product)

@@ -27,8 +27,8 @@ def derive(call: Call) -> None:
     P = call.size("P")
     call.require(call.size("D") == 2 * P, "the tables need one column for each pair of features")
     call.send("P", P)
-    call.locate("P", P)
     call.locate("difference", -P)
+    call.locate("P", P)
 
 
 def tile(tiler: Tiler) -> None:
@@ -39,31 +39,21 @@ def tile(tiler: Tiler) -> None:
             outer=("...", "L", "D"),
             views=(
                 Counts("index_D", "D"),
-                Reads("cos_", "cos", gathered=("P",), inside=True, varies=("D",)),
-                Writes("cos_value_stored", "cos_value_stored"),
-            ),
-            cost=12,
-            temporaries=(Temporary("cos_value_stored", promoted(T), ("...", "L", "D")),),
-            sources=("cos",),
-            serves=("...", "L", "D"),
-        ),
-    )
-    tiler.add(
-        Nest(
-            "rope_hoisted_2",
-            outer=("...", "L", "D"),
-            views=(
-                Counts("index_D", "D"),
                 Reads("x_shifted", "x", shifts=(Shift("D", 1, per="D"), Shift("D", "P"))),
                 Reads(
                     "x_shifted_2",
                     "x",
                     shifts=(Shift("D", 1, per="D"), Shift("D", "difference")),
                 ),
-                Reads("sin_", "sin", gathered=("P",), inside=True, varies=("D",)),
+                Reads("sin_shifted", "sin", shifts=(Shift("P", 1, per="D"),)),
+                Reads(
+                    "sin_shifted_2",
+                    "sin",
+                    shifts=(Shift("P", 1, per="D"), Shift("P", "difference")),
+                ),
                 Writes("product_stored", "product_stored"),
             ),
-            cost=16,
+            cost=5,
             temporaries=(Temporary("product_stored", promoted(T), ("...", "L", "D")),),
             sources=("sin", "x"),
             serves=("...", "L", "D"),
@@ -75,16 +65,13 @@ def tile(tiler: Tiler) -> None:
             outer=("...", "L", "D"),
             views=(
                 Reads("x", "x"),
-                Counts("index_D", "D", spared_by=("cos_value_stored", "product_stored")),
+                Counts("index_D", "D"),
+                Reads("cos_shifted", "cos", shifts=(Shift("P", 1, per="D"),)),
                 Reads(
-                    "cos_",
+                    "cos_shifted_2",
                     "cos",
-                    gathered=("P",),
-                    inside=True,
-                    varies=("D",),
-                    spared_by=("cos_value_stored",),
+                    shifts=(Shift("P", 1, per="D"), Shift("P", "difference")),
                 ),
-                Reads("cos_value_stored", "cos_value_stored"),
                 Reads(
                     "x_shifted",
                     "x",
@@ -98,17 +85,21 @@ def tile(tiler: Tiler) -> None:
                     spared_by=("product_stored",),
                 ),
                 Reads(
-                    "sin_",
+                    "sin_shifted",
                     "sin",
-                    gathered=("P",),
-                    inside=True,
-                    varies=("D",),
+                    shifts=(Shift("P", 1, per="D"),),
+                    spared_by=("product_stored",),
+                ),
+                Reads(
+                    "sin_shifted_2",
+                    "sin",
+                    shifts=(Shift("P", 1, per="D"), Shift("P", "difference")),
                     spared_by=("product_stored",),
                 ),
                 Reads("product_stored", "product_stored"),
                 Writes("y", "y"),
             ),
-            cost=1,
+            cost=3,
         ),
     )
 

@@ -7,37 +7,41 @@ lanes that one thread holds. A loop position carries its bound, which masks ever
 
 from opgen.runtime.kernel.language import (
     accumulate,
-    identity,
     outside,
     report,
     result,
     running_max,
     running_sum,
     scatter,
+    sum_of_nothing,
     sweep,
     tiles,
+    where,
 )
 
 
+def scatter_add_clear(frame):
+    scatter_sum_src_stored = frame.scatter_sum_src_stored
+    T = frame.T
+    for tile in tiles(frame):
+        for i in tile:
+            scatter_sum_src_stored[i] = sum_of_nothing(T)
+
+
 def scatter_add_stage(frame):
-    scatter_sum_src_stored, rounding_errors = frame.scatter_sum_src_stored, frame.rounding_errors
     src, index = frame.src, frame.index
-    scatter_sum_src_slot, along_N = frame.scatter_sum_src_slot, frame.along_N
-    along_K, scatter_sum_src_stored_at = frame.along_K, frame.scatter_sum_src_stored_at
-    rounding_errors_at = frame.rounding_errors_at
+    scatter_sum_src_slot, along_K = frame.scatter_sum_src_slot, frame.along_K
+    scatter_sum_src_stored, rounding_errors = frame.scatter_sum_src_stored, frame.rounding_errors
     for tile in tiles(frame):
         for row in tile:
             scatter_sum_src_so_far = running_sum(scatter_sum_src_slot, row)
-            for n in sweep(along_N, row, 0):
-                scatter_sum_src_stored[row, n] = identity(scatter_sum_src_so_far)
-                rounding_errors[row, n] = identity(scatter_sum_src_so_far)
-            for k in sweep(along_K, row, 1):
+            for k in sweep(along_K, row, 0):
                 src_k = src[row, k]
                 index_k = index[row, k]
                 scatter(
                     scatter_sum_src_so_far,
-                    scatter_sum_src_stored_at,
-                    rounding_errors_at,
+                    scatter_sum_src_stored,
+                    rounding_errors,
                     src_k,
                     row,
                     k,
@@ -45,18 +49,21 @@ def scatter_add_stage(frame):
                 )
 
 
-def scatter_add_kernel(frame):
-    index, input, scatter_sum_src_stored = frame.index, frame.input, frame.scatter_sum_src_stored
-    y = frame.y
+def scatter_add_stage_2(frame):
+    index = frame.index
     max_value_slot, along_K, N = frame.max_value_slot, frame.along_K, frame.N
-    along_N = frame.along_N
+    condition = frame.condition
     for tile in tiles(frame):
         for row in tile:
             max_value_so_far = running_max(max_value_slot, row)
             for k in sweep(along_K, row, 0):
                 accumulate(max_value_so_far, k, outside(index[row, k], N, 1))
             max_value = result(max_value_so_far)
-            for n in sweep(along_N, row, 0):
-                y[row, n] = input[row, n] + scatter_sum_src_stored[row, n]
-            for n in sweep(along_N, row, 1):
-                report(frame, max_value, row, n)
+            report(frame, where(condition, max_value, 0), row)
+
+
+def scatter_add_kernel(frame):
+    input, scatter_sum_src_stored, y = frame.input, frame.scatter_sum_src_stored, frame.y
+    for tile in tiles(frame):
+        for i in tile:
+            y[i] = input[i] + scatter_sum_src_stored[i]

@@ -41,29 +41,40 @@ SIGNATURE = Signature(
 
 def derive(call: Call) -> None:
     """Works out sizes and defaults, checks conditions, and computes the kernels' numbers."""
-    call.send("N", call.size("N"))
+    N = call.size("N")
+    call.send("condition", N > 0)
+    call.send("N", N)
 
 
 def tile(tiler: Tiler) -> None:
     """Declares each kernel's loops. The tiler merges their axes and deals out the work."""
     tiler.add(
         Nest(
+            "scatter_add_clear",
+            outer=("...", "N"),
+            views=(Writes("scatter_sum_src_stored", "scatter_sum_src_stored"),),
+            cost=0,
+            temporaries=(Temporary("scatter_sum_src_stored", promoted(T), ("...", "N")),),
+            dtypes={"T": promoted(T)},
+            sources=("index", "src"),
+        ),
+    )
+    tiler.add(
+        Nest(
             "scatter_add_stage",
             outer=("...",),
             views=(
-                Writes("scatter_sum_src_stored", "scatter_sum_src_stored", loop="along_N"),
-                Writes("rounding_errors", "rounding_errors", loop="along_N"),
                 Reads("src", "src", loop="along_K"),
                 Reads("index", "index", loop="along_K"),
                 Writes(
-                    "scatter_sum_src_stored_at",
+                    "scatter_sum_src_stored",
                     "scatter_sum_src_stored",
                     loop="along_K",
                     gathered=("N",),
                     varies=("...", "K"),
                 ),
                 Writes(
-                    "rounding_errors_at",
+                    "rounding_errors",
                     "rounding_errors",
                     loop="along_K",
                     gathered=("N",),
@@ -71,8 +82,8 @@ def tile(tiler: Tiler) -> None:
                 ),
             ),
             cost=0,
-            loops=(Loop("along_K", ("K",), cost=1), Loop("along_N", ("N",))),
-            phases=2,
+            loops=(Loop("along_K", ("K",), cost=1),),
+            phases=1,
             running=(Running("scatter_sum_src_slot", promoted(T), "along_K"),),
             temporaries=(
                 Temporary("scatter_sum_src_stored", promoted(T), ("...", "N")),
@@ -84,19 +95,26 @@ def tile(tiler: Tiler) -> None:
     )
     tiler.add(
         Nest(
-            "scatter_add_kernel",
+            "scatter_add_stage_2",
             outer=("...",),
-            views=(
-                Reads("index", "index", loop="along_K"),
-                Reads("input", "input", loop="along_N"),
-                Reads("scatter_sum_src_stored", "scatter_sum_src_stored", loop="along_N"),
-                Writes("y", "y", loop="along_N"),
-            ),
-            cost=0,
-            loops=(Loop("along_K", ("K",), cost=1), Loop("along_N", ("N",), cost=1)),
-            phases=2,
+            views=(Reads("index", "index", loop="along_K"),),
+            cost=1,
+            loops=(Loop("along_K", ("K",), cost=1),),
+            phases=1,
             running=(Running("max_value_slot", promoted(DType.i64), "along_K"),),
             reports=("y",),
+        ),
+    )
+    tiler.add(
+        Nest(
+            "scatter_add_kernel",
+            outer=("...", "N"),
+            views=(
+                Reads("input", "input"),
+                Reads("scatter_sum_src_stored", "scatter_sum_src_stored"),
+                Writes("y", "y"),
+            ),
+            cost=1,
         ),
     )
 

@@ -8,10 +8,10 @@ which masks every access through it.
 from opgen.runtime.kernel.language import (
     accumulate,
     has,
-    identity,
     result,
     running_sum,
     scatter,
+    sum_of_nothing,
     sweep,
     tiles,
     where,
@@ -32,7 +32,7 @@ def conv1d_grad_stage(frame):
     x_shifted, x_value_stored = frame.x_shifted, frame.x_value_stored
     weight_grad = frame.weight_grad
     sum_value_slot, value, K = frame.sum_value_slot, frame.value, frame.K
-    along_batch_Q, weight_wanted = frame.along_batch_Q, frame.weight_wanted
+    along_batch_Q = frame.along_batch_Q
     for tile in tiles(frame):
         for row in tile:
             sum_value_so_far = running_sum(sum_value_slot, row)
@@ -42,7 +42,7 @@ def conv1d_grad_stage(frame):
                 x_value = x_value_stored[row, bq] if has(x_value_stored) else x_value_anew
                 accumulate(sum_value_so_far, bq, y_grad[row, bq], x_value)
             sum_value = result(sum_value_so_far)
-            weight_grad[row] = where(weight_wanted, sum_value, 0.0)
+            weight_grad[row] = sum_value
 
 
 def conv1d_grad_stage_2(frame):
@@ -110,28 +110,31 @@ def conv1d_grad_hoisted_4(frame):
             total_stored[i] = index_O[i] // value * K + index_K[i]
 
 
-def conv1d_grad_stage_4(frame):
+def conv1d_grad_clear(frame):
     scatter_sum_value_stored = frame.scatter_sum_value_stored
-    rounding_errors, sum_value_stored = frame.rounding_errors, frame.sum_value_stored
-    index_O, index_K, total_stored = frame.index_O, frame.index_K, frame.total_stored
-    scatter_sum_value_slot, along_C = frame.scatter_sum_value_slot, frame.along_C
-    along_O_K, value, K = frame.along_O_K, frame.value, frame.K
-    scatter_sum_value_stored_at = frame.scatter_sum_value_stored_at
-    rounding_errors_at = frame.rounding_errors_at
+    T = frame.T
+    for tile in tiles(frame):
+        for i in tile:
+            scatter_sum_value_stored[i] = sum_of_nothing(T)
+
+
+def conv1d_grad_stage_4(frame):
+    sum_value_stored, index_O, index_K = frame.sum_value_stored, frame.index_O, frame.index_K
+    total_stored = frame.total_stored
+    scatter_sum_value_slot, along_O_K = frame.scatter_sum_value_slot, frame.along_O_K
+    value, K, scatter_sum_value_stored = frame.value, frame.K, frame.scatter_sum_value_stored
+    rounding_errors = frame.rounding_errors
     for tile in tiles(frame):
         for row in tile:
             scatter_sum_value_so_far = running_sum(scatter_sum_value_slot, row)
-            for c in sweep(along_C, row, 0):
-                scatter_sum_value_stored[row, c] = identity(scatter_sum_value_so_far)
-                rounding_errors[row, c] = identity(scatter_sum_value_so_far)
-            for ok in sweep(along_O_K, row, 1):
+            for ok in sweep(along_O_K, row, 0):
                 sum_value = sum_value_stored[row, ok]
                 total_anew = index_O[row, ok] // value * K + index_K[row, ok]
                 total = total_stored[row, ok] if has(total_stored) else total_anew
                 scatter(
                     scatter_sum_value_so_far,
-                    scatter_sum_value_stored_at,
-                    rounding_errors_at,
+                    scatter_sum_value_stored,
+                    rounding_errors,
                     sum_value,
                     row,
                     ok,

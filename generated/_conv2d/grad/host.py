@@ -74,7 +74,6 @@ def derive(call: Call) -> None:
     call.send("Q", Q)
     call.send("value", O_ // groups)
     call.send("K", K)
-    call.specialize("weight_wanted", call.chosen("weight_wanted", True))
     call.locate("stride_0", stride_0)
     call.locate("dilation_0", dilation_0)
     call.locate("difference", difference)
@@ -143,7 +142,7 @@ def tile(tiler: Tiler) -> None:
                 Reads("x_value_stored", "x_value_stored", loop="along_batch_P_Q"),
                 Writes("weight_grad", "weight_grad"),
             ),
-            cost=1,
+            cost=0,
             loops=(Loop("along_batch_P_Q", ("...", "P", "Q"), cost=1),),
             phases=1,
             running=(Running("sum_value_slot", promoted(T), "along_batch_P_Q"),),
@@ -257,24 +256,35 @@ def tile(tiler: Tiler) -> None:
     )
     tiler.add(
         Nest(
+            "conv2d_grad_clear",
+            outer=("...", "C", "H", "W"),
+            views=(Writes("scatter_sum_value_stored", "scatter_sum_value_stored"),),
+            cost=0,
+            temporaries=(
+                Temporary("scatter_sum_value_stored", promoted(T), ("...", "C", "H", "W")),
+            ),
+            dtypes={"T": promoted(T)},
+            sources=("y_grad",),
+        ),
+    )
+    tiler.add(
+        Nest(
             "conv2d_grad_stage_4",
             outer=("...", "H", "W"),
             views=(
-                Writes("scatter_sum_value_stored", "scatter_sum_value_stored", loop="along_C"),
-                Writes("rounding_errors", "rounding_errors", loop="along_C"),
                 Reads("sum_value_stored", "sum_value_stored", loop="along_O_K"),
                 Counts("index_O", "O", loop="along_O_K", spared_by=("total_stored",)),
                 Counts("index_K", "K", loop="along_O_K", spared_by=("total_stored",)),
                 Reads("total_stored", "total_stored", loop="along_O_K"),
                 Writes(
-                    "scatter_sum_value_stored_at",
+                    "scatter_sum_value_stored",
                     "scatter_sum_value_stored",
                     loop="along_O_K",
                     gathered=("C",),
                     varies=("O", "K"),
                 ),
                 Writes(
-                    "rounding_errors_at",
+                    "rounding_errors",
                     "rounding_errors",
                     loop="along_O_K",
                     gathered=("C",),
@@ -282,8 +292,8 @@ def tile(tiler: Tiler) -> None:
                 ),
             ),
             cost=0,
-            loops=(Loop("along_O_K", ("O", "K"), cost=1), Loop("along_C", ("C",))),
-            phases=2,
+            loops=(Loop("along_O_K", ("O", "K"), cost=1),),
+            phases=1,
             running=(Running("scatter_sum_value_slot", promoted(T), "along_O_K"),),
             temporaries=(
                 Temporary("scatter_sum_value_stored", promoted(T), ("...", "C", "H", "W")),
@@ -302,6 +312,7 @@ def tile(tiler: Tiler) -> None:
                 Writes("x_grad", "x_grad"),
             ),
             cost=0,
+            copies=True,
         ),
     )
 

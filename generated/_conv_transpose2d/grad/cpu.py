@@ -8,7 +8,7 @@ which masks every access through it.
 from opgen.runtime.kernel.language import (
     accumulate,
     has,
-    identity,
+    max_of_nothing,
     maximum,
     outside,
     report,
@@ -16,6 +16,7 @@ from opgen.runtime.kernel.language import (
     running_max,
     running_sum,
     scatter,
+    sum_of_nothing,
     sweep,
     tiles,
     where,
@@ -73,30 +74,34 @@ def conv_transpose2d_grad_hoisted_2(frame):
             row_stored[i] = row
 
 
-def conv_transpose2d_grad_stage_4(frame):
+def conv_transpose2d_grad_clear(frame):
     scatter_sum_y_grad_stored = frame.scatter_sum_y_grad_stored
-    rounding_errors, index_R, y_grad = frame.rounding_errors, frame.index_R, frame.y_grad
-    index_P, row_stored = frame.index_P, frame.row_stored
-    scatter_sum_y_grad_slot, along_H = frame.scatter_sum_y_grad_slot, frame.along_H
-    dilation_0, along_P, padding_0 = frame.dilation_0, frame.along_P, frame.padding_0
-    stride_0, scatter_sum_y_grad_stored_at = frame.stride_0, frame.scatter_sum_y_grad_stored_at
-    rounding_errors_at = frame.rounding_errors_at
+    T = frame.T
+    for tile in tiles(frame):
+        for i in tile:
+            scatter_sum_y_grad_stored[i] = sum_of_nothing(T)
+
+
+def conv_transpose2d_grad_stage_4(frame):
+    index_R, y_grad, index_P = frame.index_R, frame.y_grad, frame.index_P
+    row_stored = frame.row_stored
+    scatter_sum_y_grad_slot, dilation_0 = frame.scatter_sum_y_grad_slot, frame.dilation_0
+    along_P, padding_0, stride_0 = frame.along_P, frame.padding_0, frame.stride_0
+    scatter_sum_y_grad_stored = frame.scatter_sum_y_grad_stored
+    rounding_errors = frame.rounding_errors
     for tile in tiles(frame):
         for row in tile:
             scatter_sum_y_grad_so_far = running_sum(scatter_sum_y_grad_slot, row)
-            for h in sweep(along_H, row, 0):
-                scatter_sum_y_grad_stored[row, h] = identity(scatter_sum_y_grad_so_far)
-                rounding_errors[row, h] = identity(scatter_sum_y_grad_so_far)
             product = index_R[row] * dilation_0
-            for p in sweep(along_P, row, 1):
+            for p in sweep(along_P, row, 0):
                 y_grad_p = y_grad[row, p]
                 difference = index_P[row, p] + padding_0 - product
                 row_anew = where(difference % stride_0 == 0, difference // stride_0, -1)
                 row_2 = row_stored[row, p] if has(row_stored) else row_anew
                 scatter(
                     scatter_sum_y_grad_so_far,
-                    scatter_sum_y_grad_stored_at,
-                    rounding_errors_at,
+                    scatter_sum_y_grad_stored,
+                    rounding_errors,
                     y_grad_p,
                     row,
                     p,
@@ -104,25 +109,30 @@ def conv_transpose2d_grad_stage_4(frame):
                 )
 
 
+def conv_transpose2d_grad_clear_2(frame):
+    scatter_max_value_stored = frame.scatter_max_value_stored
+    boolean = frame.boolean
+    for tile in tiles(frame):
+        for i in tile:
+            scatter_max_value_stored[i] = max_of_nothing(boolean)
+
+
 def conv_transpose2d_grad_stage_5(frame):
-    scatter_max_value_stored, index_R = frame.scatter_max_value_stored, frame.index_R
-    index_P = frame.index_P
-    scatter_max_value_slot, along_H = frame.scatter_max_value_slot, frame.along_H
-    dilation_0, along_P, padding_0 = frame.dilation_0, frame.along_P, frame.padding_0
-    stride_0, scatter_max_value_stored_at = frame.stride_0, frame.scatter_max_value_stored_at
+    index_R, index_P = frame.index_R, frame.index_P
+    scatter_max_value_slot, dilation_0 = frame.scatter_max_value_slot, frame.dilation_0
+    along_P, padding_0, stride_0 = frame.along_P, frame.padding_0, frame.stride_0
+    scatter_max_value_stored = frame.scatter_max_value_stored
     for tile in tiles(frame):
         for row in tile:
             scatter_max_value_so_far = running_max(scatter_max_value_slot, row)
-            for h in sweep(along_H, row, 0):
-                scatter_max_value_stored[row, h] = identity(scatter_max_value_so_far)
             product = index_R[row] * dilation_0
-            for p in sweep(along_P, row, 1):
+            for p in sweep(along_P, row, 0):
                 difference = index_P[row, p] + padding_0 - product
                 row_2 = where(difference % stride_0 == 0, difference // stride_0, -1)
                 scatter(
                     scatter_max_value_so_far,
-                    scatter_max_value_stored_at,
-                    scatter_max_value_stored_at,
+                    scatter_max_value_stored,
+                    scatter_max_value_stored,
                     True,
                     row,
                     p,
@@ -140,30 +150,33 @@ def conv_transpose2d_grad_hoisted_3(frame):
             column_stored[i] = column
 
 
+def conv_transpose2d_grad_clear_3(frame):
+    copies_grad_stored = frame.copies_grad_stored
+    T = frame.T
+    for tile in tiles(frame):
+        for i in tile:
+            copies_grad_stored[i] = sum_of_nothing(T)
+
+
 def conv_transpose2d_grad_stage_6(frame):
-    copies_grad_stored, rounding_errors_2 = frame.copies_grad_stored, frame.rounding_errors_2
     index_S, scatter_sum_y_grad_stored = frame.index_S, frame.scatter_sum_y_grad_stored
     index_Q, column_stored = frame.index_Q, frame.column_stored
-    copies_grad_slot, along_W, dilation_1 = frame.copies_grad_slot, frame.along_W, frame.dilation_1
-    along_Q, padding_1, stride_1 = frame.along_Q, frame.padding_1, frame.stride_1
-    copies_grad_stored_at = frame.copies_grad_stored_at
-    rounding_errors_2_at = frame.rounding_errors_2_at
+    copies_grad_slot, dilation_1, along_Q = frame.copies_grad_slot, frame.dilation_1, frame.along_Q
+    padding_1, stride_1 = frame.padding_1, frame.stride_1
+    copies_grad_stored, rounding_errors_2 = frame.copies_grad_stored, frame.rounding_errors_2
     for tile in tiles(frame):
         for row in tile:
             copies_grad_so_far = running_sum(copies_grad_slot, row)
-            for w in sweep(along_W, row, 0):
-                copies_grad_stored[row, w] = identity(copies_grad_so_far)
-                rounding_errors_2[row, w] = identity(copies_grad_so_far)
             product = index_S[row] * dilation_1
-            for q in sweep(along_Q, row, 1):
+            for q in sweep(along_Q, row, 0):
                 scatter_sum_y_grad = scatter_sum_y_grad_stored[row, q]
                 difference = index_Q[row, q] + padding_1 - product
                 column_anew = where(difference % stride_1 == 0, difference // stride_1, -1)
                 column = column_stored[row, q] if has(column_stored) else column_anew
                 scatter(
                     copies_grad_so_far,
-                    copies_grad_stored_at,
-                    rounding_errors_2_at,
+                    copies_grad_stored,
+                    rounding_errors_2,
                     scatter_sum_y_grad,
                     row,
                     q,
@@ -181,28 +194,33 @@ def conv_transpose2d_grad_hoisted_4(frame):
             column_stored_2[i] = column
 
 
-def conv_transpose2d_grad_stage_7(frame):
+def conv_transpose2d_grad_clear_4(frame):
     scatter_max_value_stored_2 = frame.scatter_max_value_stored_2
+    boolean = frame.boolean
+    for tile in tiles(frame):
+        for i in tile:
+            scatter_max_value_stored_2[i] = max_of_nothing(boolean)
+
+
+def conv_transpose2d_grad_stage_7(frame):
     scatter_max_value_stored, index_S = frame.scatter_max_value_stored, frame.index_S
     index_Q, column_stored_2 = frame.index_Q, frame.column_stored_2
-    scatter_max_value_slot, along_W = frame.scatter_max_value_slot, frame.along_W
-    dilation_1, along_Q, padding_1 = frame.dilation_1, frame.along_Q, frame.padding_1
-    stride_1, scatter_max_value_stored_2_at = frame.stride_1, frame.scatter_max_value_stored_2_at
+    scatter_max_value_slot, dilation_1 = frame.scatter_max_value_slot, frame.dilation_1
+    along_Q, padding_1, stride_1 = frame.along_Q, frame.padding_1, frame.stride_1
+    scatter_max_value_stored_2 = frame.scatter_max_value_stored_2
     for tile in tiles(frame):
         for row in tile:
             scatter_max_value_so_far = running_max(scatter_max_value_slot, row)
-            for w in sweep(along_W, row, 0):
-                scatter_max_value_stored_2[row, w] = identity(scatter_max_value_so_far)
             scatter_max_value = scatter_max_value_stored[row]
             product = index_S[row] * dilation_1
-            for q in sweep(along_Q, row, 1):
+            for q in sweep(along_Q, row, 0):
                 difference = index_Q[row, q] + padding_1 - product
                 column_anew = where(difference % stride_1 == 0, difference // stride_1, -1)
                 column = column_stored_2[row, q] if has(column_stored_2) else column_anew
                 scatter(
                     scatter_max_value_so_far,
-                    scatter_max_value_stored_2_at,
-                    scatter_max_value_stored_2_at,
+                    scatter_max_value_stored_2,
+                    scatter_max_value_stored_2,
                     scatter_max_value,
                     row,
                     q,
@@ -342,35 +360,38 @@ def conv_transpose2d_grad_stage_13(frame):
                 maximum_value = maximum(where(max_value, outside(c, C, 1), 0), where_value)
                 where_value_2 = where(max_value, total_stored[row, ok], -1)
                 where_value_3 = where(max_value, value + 0, -1)
-                condition = (where_value_3 >= 0) & (where_value_3 < J)
-                condition_2 = (where_value_2 >= 0) & (where_value_2 < C) & condition
-                maximum_value_2 = maximum(maximum_value, where(condition_2, maximum_value, 0))
+                condition_2 = (where_value_3 >= 0) & (where_value_3 < J)
+                condition_3 = (where_value_2 >= 0) & (where_value_2 < C) & condition_2
+                maximum_value_2 = maximum(maximum_value, where(condition_3, maximum_value, 0))
                 accumulate(max_value_so_far_2, ok, maximum_value_2)
             max_value_2 = result(max_value_so_far_2)
             max_value_stored_4[row] = max_value_2
             max_value_stored_5[row] = max_value
 
 
-def conv_transpose2d_grad_stage_14(frame):
+def conv_transpose2d_grad_clear_5(frame):
     scatter_sum_value_stored = frame.scatter_sum_value_stored
-    rounding_errors_3, sum_value_stored = frame.rounding_errors_3, frame.sum_value_stored
-    where_value_stored = frame.where_value_stored
-    scatter_sum_value_slot, along_C = frame.scatter_sum_value_slot, frame.along_C
-    along_O_K, scatter_sum_value_stored_at = frame.along_O_K, frame.scatter_sum_value_stored_at
-    rounding_errors_3_at = frame.rounding_errors_3_at
+    T = frame.T
+    for tile in tiles(frame):
+        for i in tile:
+            scatter_sum_value_stored[i] = sum_of_nothing(T)
+
+
+def conv_transpose2d_grad_stage_14(frame):
+    sum_value_stored, where_value_stored = frame.sum_value_stored, frame.where_value_stored
+    scatter_sum_value_slot, along_O_K = frame.scatter_sum_value_slot, frame.along_O_K
+    scatter_sum_value_stored = frame.scatter_sum_value_stored
+    rounding_errors_3 = frame.rounding_errors_3
     for tile in tiles(frame):
         for row in tile:
             scatter_sum_value_so_far = running_sum(scatter_sum_value_slot, row)
-            for c in sweep(along_C, row, 0):
-                scatter_sum_value_stored[row, c] = identity(scatter_sum_value_so_far)
-                rounding_errors_3[row, c] = identity(scatter_sum_value_so_far)
-            for ok in sweep(along_O_K, row, 1):
+            for ok in sweep(along_O_K, row, 0):
                 sum_value = sum_value_stored[row, ok]
                 where_value = where_value_stored[row, ok]
                 scatter(
                     scatter_sum_value_so_far,
-                    scatter_sum_value_stored_at,
-                    rounding_errors_3_at,
+                    scatter_sum_value_stored,
+                    rounding_errors_3,
                     sum_value,
                     row,
                     ok,
@@ -378,23 +399,28 @@ def conv_transpose2d_grad_stage_14(frame):
                 )
 
 
-def conv_transpose2d_grad_stage_15(frame):
+def conv_transpose2d_grad_clear_6(frame):
     scatter_max_value_stored_3 = frame.scatter_max_value_stored_3
+    i64 = frame.i64
+    for tile in tiles(frame):
+        for i in tile:
+            scatter_max_value_stored_3[i] = max_of_nothing(i64)
+
+
+def conv_transpose2d_grad_stage_15(frame):
     max_value_stored_3, where_value_stored = frame.max_value_stored_3, frame.where_value_stored
-    scatter_max_value_slot, along_C = frame.scatter_max_value_slot, frame.along_C
-    along_O_K, scatter_max_value_stored_3_at = frame.along_O_K, frame.scatter_max_value_stored_3_at
+    scatter_max_value_slot, along_O_K = frame.scatter_max_value_slot, frame.along_O_K
+    scatter_max_value_stored_3 = frame.scatter_max_value_stored_3
     for tile in tiles(frame):
         for row in tile:
             scatter_max_value_so_far = running_max(scatter_max_value_slot, row)
-            for c in sweep(along_C, row, 0):
-                scatter_max_value_stored_3[row, c] = identity(scatter_max_value_so_far)
-            for ok in sweep(along_O_K, row, 1):
+            for ok in sweep(along_O_K, row, 0):
                 max_value = max_value_stored_3[row, ok]
                 where_value = where_value_stored[row, ok]
                 scatter(
                     scatter_max_value_so_far,
-                    scatter_max_value_stored_3_at,
-                    scatter_max_value_stored_3_at,
+                    scatter_max_value_stored_3,
+                    scatter_max_value_stored_3,
                     max_value,
                     row,
                     ok,
@@ -402,30 +428,34 @@ def conv_transpose2d_grad_stage_15(frame):
                 )
 
 
-def conv_transpose2d_grad_stage_16(frame):
+def conv_transpose2d_grad_clear_7(frame):
     scatter_max_value_stored_4 = frame.scatter_max_value_stored_4
+    i64 = frame.i64
+    for tile in tiles(frame):
+        for i in tile:
+            scatter_max_value_stored_4[i] = max_of_nothing(i64)
+
+
+def conv_transpose2d_grad_stage_16(frame):
     max_value_stored_5, max_value_stored = frame.max_value_stored_5, frame.max_value_stored
     total_stored, value_stored = frame.total_stored, frame.value_stored
-    scatter_max_value_slot, along_C_J = frame.scatter_max_value_slot, frame.along_C_J
-    along_O_K, C, J = frame.along_O_K, frame.C, frame.J
-    scatter_max_value_stored_4_at = frame.scatter_max_value_stored_4_at
+    scatter_max_value_slot, along_O_K, C = frame.scatter_max_value_slot, frame.along_O_K, frame.C
+    J, scatter_max_value_stored_4 = frame.J, frame.scatter_max_value_stored_4
     for tile in tiles(frame):
         for row in tile:
             scatter_max_value_so_far = running_max(scatter_max_value_slot, row)
-            for c in sweep(along_C_J, row, 0):
-                scatter_max_value_stored_4[row, c] = identity(scatter_max_value_so_far)
             max_value = max_value_stored_5[row]
-            for ok in sweep(along_O_K, row, 1):
+            for ok in sweep(along_O_K, row, 0):
                 max_value_2 = max_value_stored[row, ok]
                 where_value = where(max_value, total_stored[row, ok], -1)
                 where_value_2 = where(max_value, value_stored[row, ok] + 0, -1)
-                condition = (where_value_2 >= 0) & (where_value_2 < J)
-                condition_2 = (where_value >= 0) & (where_value < C) & condition
-                where_value_3 = where(condition_2, where_value * J + where_value_2, -1)
+                condition_2 = (where_value_2 >= 0) & (where_value_2 < J)
+                condition_3 = (where_value >= 0) & (where_value < C) & condition_2
+                where_value_3 = where(condition_3, where_value * J + where_value_2, -1)
                 scatter(
                     scatter_max_value_so_far,
-                    scatter_max_value_stored_4_at,
-                    scatter_max_value_stored_4_at,
+                    scatter_max_value_stored_4,
+                    scatter_max_value_stored_4,
                     max_value_2,
                     row,
                     ok,
@@ -433,33 +463,35 @@ def conv_transpose2d_grad_stage_16(frame):
                 )
 
 
-def conv_transpose2d_grad_stage_17(frame):
+def conv_transpose2d_grad_clear_8(frame):
     scatter_sum_value_stored_2 = frame.scatter_sum_value_stored_2
-    rounding_errors_4, max_value_stored_5 = frame.rounding_errors_4, frame.max_value_stored_5
-    sum_value_stored_2, total_stored = frame.sum_value_stored_2, frame.total_stored
-    value_stored = frame.value_stored
-    scatter_sum_value_slot, along_C_J = frame.scatter_sum_value_slot, frame.along_C_J
-    along_O_K, C, J = frame.along_O_K, frame.C, frame.J
-    scatter_sum_value_stored_2_at = frame.scatter_sum_value_stored_2_at
-    rounding_errors_4_at = frame.rounding_errors_4_at
+    T = frame.T
+    for tile in tiles(frame):
+        for i in tile:
+            scatter_sum_value_stored_2[i] = sum_of_nothing(T)
+
+
+def conv_transpose2d_grad_stage_17(frame):
+    max_value_stored_5, sum_value_stored_2 = frame.max_value_stored_5, frame.sum_value_stored_2
+    total_stored, value_stored = frame.total_stored, frame.value_stored
+    scatter_sum_value_slot, along_O_K, C = frame.scatter_sum_value_slot, frame.along_O_K, frame.C
+    J, scatter_sum_value_stored_2 = frame.J, frame.scatter_sum_value_stored_2
+    rounding_errors_4 = frame.rounding_errors_4
     for tile in tiles(frame):
         for row in tile:
             scatter_sum_value_so_far = running_sum(scatter_sum_value_slot, row)
-            for c in sweep(along_C_J, row, 0):
-                scatter_sum_value_stored_2[row, c] = identity(scatter_sum_value_so_far)
-                rounding_errors_4[row, c] = identity(scatter_sum_value_so_far)
             max_value = max_value_stored_5[row]
-            for ok in sweep(along_O_K, row, 1):
+            for ok in sweep(along_O_K, row, 0):
                 sum_value = sum_value_stored_2[row, ok]
                 where_value = where(max_value, total_stored[row, ok], -1)
                 where_value_2 = where(max_value, value_stored[row, ok] + 0, -1)
-                condition = (where_value_2 >= 0) & (where_value_2 < J)
-                condition_2 = (where_value >= 0) & (where_value < C) & condition
-                where_value_3 = where(condition_2, where_value * J + where_value_2, -1)
+                condition_2 = (where_value_2 >= 0) & (where_value_2 < J)
+                condition_3 = (where_value >= 0) & (where_value < C) & condition_2
+                where_value_3 = where(condition_3, where_value * J + where_value_2, -1)
                 scatter(
                     scatter_sum_value_so_far,
-                    scatter_sum_value_stored_2_at,
-                    rounding_errors_4_at,
+                    scatter_sum_value_stored_2,
+                    rounding_errors_4,
                     sum_value,
                     row,
                     ok,
@@ -468,17 +500,20 @@ def conv_transpose2d_grad_stage_17(frame):
 
 
 def conv_transpose2d_grad_stage_18(frame):
-    scatter_sum_value_stored = frame.scatter_sum_value_stored
-    max_value_stored_2 = frame.max_value_stored_2
-    scatter_max_value_stored_3, x_grad = frame.scatter_max_value_stored_3, frame.x_grad
-    x_wanted = frame.x_wanted
+    scatter_sum_value_stored, x_grad = frame.scatter_sum_value_stored, frame.x_grad
     for tile in tiles(frame):
         for i in tile:
-            where_x_wanted = where(x_wanted, scatter_sum_value_stored[i], 0.0)
+            x_grad[i] = scatter_sum_value_stored[i]
+
+
+def conv_transpose2d_grad_stage_19(frame):
+    max_value_stored_2 = frame.max_value_stored_2
+    scatter_max_value_stored_3 = frame.scatter_max_value_stored_3
+    x_wanted, condition = frame.x_wanted, frame.condition
+    for tile in tiles(frame):
+        for i in tile:
             maximum_value = maximum(max_value_stored_2[i], scatter_max_value_stored_3[i])
-            where_x_wanted_2 = where(x_wanted, maximum_value, 0)
-            x_grad[i] = where_x_wanted
-            report(frame, where_x_wanted_2, i)
+            report(frame, where(condition, where(x_wanted, maximum_value, 0), 0), i)
 
 
 def conv_transpose2d_grad_kernel(frame):
@@ -489,8 +524,8 @@ def conv_transpose2d_grad_kernel(frame):
     weight_wanted = frame.weight_wanted
     for tile in tiles(frame):
         for i in tile:
-            where_weight_wanted = where(weight_wanted, scatter_sum_value_stored_2_shifted[i], 0.0)
+            scatter_sum_value_value = scatter_sum_value_stored_2_shifted[i]
             maximum_value = maximum(max_value_stored_4[i], scatter_max_value_stored_4_shifted[i])
-            where_weight_wanted_2 = where(weight_wanted, maximum_value, 0)
-            weight_grad[i] = where_weight_wanted
-            report(frame, where_weight_wanted_2, i)
+            where_weight_wanted = where(weight_wanted, maximum_value, 0)
+            weight_grad[i] = scatter_sum_value_value
+            report(frame, where_weight_wanted, i)

@@ -70,7 +70,6 @@ def derive(call: Call) -> None:
     call.define("Q", total_2 - 2 * padding_1 + output_padding_1)
     call.require((call.size("P") > 0) & (call.size("Q") > 0), "`padding` crops the whole image")
     call.define("C_J", C * J)
-    call.specialize("x_wanted", call.chosen("x_wanted", True))
     call.send("padding_0", padding_0)
     call.send("dilation_0", dilation_0)
     call.send("stride_0", stride_0)
@@ -79,8 +78,10 @@ def derive(call: Call) -> None:
     call.send("stride_1", stride_1)
     call.send("J", J)
     call.send("K", call.size("K"))
-    call.specialize("weight_wanted", call.chosen("weight_wanted", True))
     call.send("C", C)
+    call.send("condition", call.size("...") > 0)
+    call.specialize("x_wanted", call.chosen("x_wanted", True))
+    call.specialize("weight_wanted", call.chosen("weight_wanted", True))
     call.locate("J", J)
 
 
@@ -153,24 +154,35 @@ def tile(tiler: Tiler) -> None:
     )
     tiler.add(
         Nest(
+            "conv_transpose2d_grad_clear",
+            outer=("...", "H", "R", "O", "Q"),
+            views=(Writes("scatter_sum_y_grad_stored", "scatter_sum_y_grad_stored"),),
+            cost=0,
+            temporaries=(
+                Temporary("scatter_sum_y_grad_stored", promoted(T), ("...", "H", "R", "O", "Q")),
+            ),
+            dtypes={"T": promoted(T)},
+            sources=("y_grad",),
+        ),
+    )
+    tiler.add(
+        Nest(
             "conv_transpose2d_grad_stage_4",
             outer=("...", "R", "O", "Q"),
             views=(
-                Writes("scatter_sum_y_grad_stored", "scatter_sum_y_grad_stored", loop="along_H"),
-                Writes("rounding_errors", "rounding_errors", loop="along_H"),
                 Reads("y_grad", "y_grad", loop="along_P"),
                 Counts("index_P", "P", loop="along_P", spared_by=("row_stored",)),
                 Counts("index_R", "R", spared_by=("row_stored",)),
                 Reads("row_stored", "row_stored", loop="along_P"),
                 Writes(
-                    "scatter_sum_y_grad_stored_at",
+                    "scatter_sum_y_grad_stored",
                     "scatter_sum_y_grad_stored",
                     loop="along_P",
                     gathered=("H",),
                     varies=("R", "P"),
                 ),
                 Writes(
-                    "rounding_errors_at",
+                    "rounding_errors",
                     "rounding_errors",
                     loop="along_P",
                     gathered=("H",),
@@ -178,8 +190,8 @@ def tile(tiler: Tiler) -> None:
                 ),
             ),
             cost=0,
-            loops=(Loop("along_P", ("P",), cost=1), Loop("along_H", ("H",))),
-            phases=2,
+            loops=(Loop("along_P", ("P",), cost=1),),
+            phases=1,
             running=(Running("scatter_sum_y_grad_slot", promoted(T), "along_P"),),
             temporaries=(
                 Temporary("scatter_sum_y_grad_stored", promoted(T), ("...", "H", "R", "O", "Q")),
@@ -191,14 +203,23 @@ def tile(tiler: Tiler) -> None:
     )
     tiler.add(
         Nest(
+            "conv_transpose2d_grad_clear_2",
+            outer=("H", "R"),
+            views=(Writes("scatter_max_value_stored", "scatter_max_value_stored"),),
+            cost=0,
+            temporaries=(Temporary("scatter_max_value_stored", promoted(DType.bool), ("H", "R")),),
+            dtypes={"boolean": promoted(DType.bool)},
+        ),
+    )
+    tiler.add(
+        Nest(
             "conv_transpose2d_grad_stage_5",
             outer=("R",),
             views=(
-                Writes("scatter_max_value_stored", "scatter_max_value_stored", loop="along_H"),
                 Counts("index_P", "P", loop="along_P"),
                 Counts("index_R", "R"),
                 Writes(
-                    "scatter_max_value_stored_at",
+                    "scatter_max_value_stored",
                     "scatter_max_value_stored",
                     loop="along_P",
                     gathered=("H",),
@@ -206,8 +227,8 @@ def tile(tiler: Tiler) -> None:
                 ),
             ),
             cost=1,
-            loops=(Loop("along_P", ("P",), cost=29), Loop("along_H", ("H",))),
-            phases=2,
+            loops=(Loop("along_P", ("P",), cost=29),),
+            phases=1,
             running=(Running("scatter_max_value_slot", promoted(DType.bool), "along_P"),),
             temporaries=(Temporary("scatter_max_value_stored", promoted(DType.bool), ("H", "R")),),
             scatters=True,
@@ -229,24 +250,35 @@ def tile(tiler: Tiler) -> None:
     )
     tiler.add(
         Nest(
+            "conv_transpose2d_grad_clear_3",
+            outer=("...", "H", "W", "R", "S", "O"),
+            views=(Writes("copies_grad_stored", "copies_grad_stored"),),
+            cost=0,
+            temporaries=(
+                Temporary("copies_grad_stored", promoted(T), ("...", "H", "W", "R", "S", "O")),
+            ),
+            dtypes={"T": promoted(T)},
+            sources=("y_grad",),
+        ),
+    )
+    tiler.add(
+        Nest(
             "conv_transpose2d_grad_stage_6",
             outer=("...", "H", "R", "S", "O"),
             views=(
-                Writes("copies_grad_stored", "copies_grad_stored", loop="along_W"),
-                Writes("rounding_errors_2", "rounding_errors_2", loop="along_W"),
                 Reads("scatter_sum_y_grad_stored", "scatter_sum_y_grad_stored", loop="along_Q"),
                 Counts("index_Q", "Q", loop="along_Q", spared_by=("column_stored",)),
                 Counts("index_S", "S", spared_by=("column_stored",)),
                 Reads("column_stored", "column_stored", loop="along_Q"),
                 Writes(
-                    "copies_grad_stored_at",
+                    "copies_grad_stored",
                     "copies_grad_stored",
                     loop="along_Q",
                     gathered=("W",),
                     varies=("S", "Q"),
                 ),
                 Writes(
-                    "rounding_errors_2_at",
+                    "rounding_errors_2",
                     "rounding_errors_2",
                     loop="along_Q",
                     gathered=("W",),
@@ -254,8 +286,8 @@ def tile(tiler: Tiler) -> None:
                 ),
             ),
             cost=0,
-            loops=(Loop("along_Q", ("Q",), cost=1), Loop("along_W", ("W",))),
-            phases=2,
+            loops=(Loop("along_Q", ("Q",), cost=1),),
+            phases=1,
             running=(Running("copies_grad_slot", promoted(T), "along_Q"),),
             temporaries=(
                 Temporary("copies_grad_stored", promoted(T), ("...", "H", "W", "R", "S", "O")),
@@ -281,16 +313,27 @@ def tile(tiler: Tiler) -> None:
     )
     tiler.add(
         Nest(
+            "conv_transpose2d_grad_clear_4",
+            outer=("H", "W", "R", "S"),
+            views=(Writes("scatter_max_value_stored_2", "scatter_max_value_stored_2"),),
+            cost=0,
+            temporaries=(
+                Temporary("scatter_max_value_stored_2", promoted(DType.bool), ("H", "W", "R", "S")),
+            ),
+            dtypes={"boolean": promoted(DType.bool)},
+        ),
+    )
+    tiler.add(
+        Nest(
             "conv_transpose2d_grad_stage_7",
             outer=("H", "R", "S"),
             views=(
-                Writes("scatter_max_value_stored_2", "scatter_max_value_stored_2", loop="along_W"),
                 Reads("scatter_max_value_stored", "scatter_max_value_stored"),
                 Counts("index_Q", "Q", loop="along_Q", spared_by=("column_stored_2",)),
                 Counts("index_S", "S", spared_by=("column_stored_2",)),
                 Reads("column_stored_2", "column_stored_2", loop="along_Q"),
                 Writes(
-                    "scatter_max_value_stored_2_at",
+                    "scatter_max_value_stored_2",
                     "scatter_max_value_stored_2",
                     loop="along_Q",
                     gathered=("W",),
@@ -298,8 +341,8 @@ def tile(tiler: Tiler) -> None:
                 ),
             ),
             cost=0,
-            loops=(Loop("along_Q", ("Q",), cost=1), Loop("along_W", ("W",))),
-            phases=2,
+            loops=(Loop("along_Q", ("Q",), cost=1),),
+            phases=1,
             running=(Running("scatter_max_value_slot", promoted(DType.bool), "along_Q"),),
             temporaries=(
                 Temporary("scatter_max_value_stored_2", promoted(DType.bool), ("H", "W", "R", "S")),
@@ -500,22 +543,33 @@ def tile(tiler: Tiler) -> None:
     )
     tiler.add(
         Nest(
+            "conv_transpose2d_grad_clear_5",
+            outer=("...", "C", "H", "W"),
+            views=(Writes("scatter_sum_value_stored", "scatter_sum_value_stored"),),
+            cost=0,
+            temporaries=(
+                Temporary("scatter_sum_value_stored", promoted(T), ("...", "C", "H", "W")),
+            ),
+            dtypes={"T": promoted(T)},
+            sources=("y_grad",),
+        ),
+    )
+    tiler.add(
+        Nest(
             "conv_transpose2d_grad_stage_14",
             outer=("...", "H", "W"),
             views=(
-                Writes("scatter_sum_value_stored", "scatter_sum_value_stored", loop="along_C"),
-                Writes("rounding_errors_3", "rounding_errors_3", loop="along_C"),
                 Reads("sum_value_stored", "sum_value_stored", loop="along_O_K"),
                 Reads("where_value_stored", "where_value_stored", loop="along_O_K"),
                 Writes(
-                    "scatter_sum_value_stored_at",
+                    "scatter_sum_value_stored",
                     "scatter_sum_value_stored",
                     loop="along_O_K",
                     gathered=("C",),
                     varies=("H", "W", "O", "K"),
                 ),
                 Writes(
-                    "rounding_errors_3_at",
+                    "rounding_errors_3",
                     "rounding_errors_3",
                     loop="along_O_K",
                     gathered=("C",),
@@ -523,8 +577,8 @@ def tile(tiler: Tiler) -> None:
                 ),
             ),
             cost=0,
-            loops=(Loop("along_O_K", ("O", "K"), cost=1), Loop("along_C", ("C",))),
-            phases=2,
+            loops=(Loop("along_O_K", ("O", "K"), cost=1),),
+            phases=1,
             running=(Running("scatter_sum_value_slot", promoted(T), "along_O_K"),),
             temporaries=(
                 Temporary("scatter_sum_value_stored", promoted(T), ("...", "C", "H", "W")),
@@ -536,14 +590,25 @@ def tile(tiler: Tiler) -> None:
     )
     tiler.add(
         Nest(
+            "conv_transpose2d_grad_clear_6",
+            outer=("C", "H", "W"),
+            views=(Writes("scatter_max_value_stored_3", "scatter_max_value_stored_3"),),
+            cost=0,
+            temporaries=(
+                Temporary("scatter_max_value_stored_3", promoted(DType.i64), ("C", "H", "W")),
+            ),
+            dtypes={"i64": promoted(DType.i64)},
+        ),
+    )
+    tiler.add(
+        Nest(
             "conv_transpose2d_grad_stage_15",
             outer=("H", "W"),
             views=(
-                Writes("scatter_max_value_stored_3", "scatter_max_value_stored_3", loop="along_C"),
                 Reads("max_value_stored_3", "max_value_stored_3", loop="along_O_K"),
                 Reads("where_value_stored", "where_value_stored", loop="along_O_K"),
                 Writes(
-                    "scatter_max_value_stored_3_at",
+                    "scatter_max_value_stored_3",
                     "scatter_max_value_stored_3",
                     loop="along_O_K",
                     gathered=("C",),
@@ -551,8 +616,8 @@ def tile(tiler: Tiler) -> None:
                 ),
             ),
             cost=0,
-            loops=(Loop("along_O_K", ("O", "K"), cost=1), Loop("along_C", ("C",))),
-            phases=2,
+            loops=(Loop("along_O_K", ("O", "K"), cost=1),),
+            phases=1,
             running=(Running("scatter_max_value_slot", promoted(DType.i64), "along_O_K"),),
             temporaries=(
                 Temporary("scatter_max_value_stored_3", promoted(DType.i64), ("C", "H", "W")),
@@ -562,20 +627,27 @@ def tile(tiler: Tiler) -> None:
     )
     tiler.add(
         Nest(
+            "conv_transpose2d_grad_clear_7",
+            outer=("R", "S", "C_J"),
+            views=(Writes("scatter_max_value_stored_4", "scatter_max_value_stored_4"),),
+            cost=0,
+            temporaries=(
+                Temporary("scatter_max_value_stored_4", promoted(DType.i64), ("R", "S", "C_J")),
+            ),
+            dtypes={"i64": promoted(DType.i64)},
+        ),
+    )
+    tiler.add(
+        Nest(
             "conv_transpose2d_grad_stage_16",
             outer=("R", "S"),
             views=(
-                Writes(
-                    "scatter_max_value_stored_4",
-                    "scatter_max_value_stored_4",
-                    loop="along_C_J",
-                ),
                 Reads("max_value_stored", "max_value_stored", loop="along_O_K"),
                 Reads("max_value_stored_5", "max_value_stored_5"),
                 Reads("total_stored", "total_stored", loop="along_O_K"),
                 Reads("value_stored", "value_stored", loop="along_O_K"),
                 Writes(
-                    "scatter_max_value_stored_4_at",
+                    "scatter_max_value_stored_4",
                     "scatter_max_value_stored_4",
                     loop="along_O_K",
                     gathered=("C_J",),
@@ -583,8 +655,8 @@ def tile(tiler: Tiler) -> None:
                 ),
             ),
             cost=0,
-            loops=(Loop("along_O_K", ("O", "K"), cost=14), Loop("along_C_J", ("C_J",))),
-            phases=2,
+            loops=(Loop("along_O_K", ("O", "K"), cost=14),),
+            phases=1,
             running=(Running("scatter_max_value_slot", promoted(DType.i64), "along_O_K"),),
             temporaries=(
                 Temporary("scatter_max_value_stored_4", promoted(DType.i64), ("R", "S", "C_J")),
@@ -594,28 +666,32 @@ def tile(tiler: Tiler) -> None:
     )
     tiler.add(
         Nest(
+            "conv_transpose2d_grad_clear_8",
+            outer=("R", "S", "C_J"),
+            views=(Writes("scatter_sum_value_stored_2", "scatter_sum_value_stored_2"),),
+            cost=0,
+            temporaries=(Temporary("scatter_sum_value_stored_2", promoted(T), ("R", "S", "C_J")),),
+            dtypes={"T": promoted(T)},
+        ),
+    )
+    tiler.add(
+        Nest(
             "conv_transpose2d_grad_stage_17",
             outer=("R", "S"),
             views=(
-                Writes(
-                    "scatter_sum_value_stored_2",
-                    "scatter_sum_value_stored_2",
-                    loop="along_C_J",
-                ),
-                Writes("rounding_errors_4", "rounding_errors_4", loop="along_C_J"),
                 Reads("sum_value_stored_2", "sum_value_stored_2", loop="along_O_K"),
                 Reads("max_value_stored_5", "max_value_stored_5"),
                 Reads("total_stored", "total_stored", loop="along_O_K"),
                 Reads("value_stored", "value_stored", loop="along_O_K"),
                 Writes(
-                    "scatter_sum_value_stored_2_at",
+                    "scatter_sum_value_stored_2",
                     "scatter_sum_value_stored_2",
                     loop="along_O_K",
                     gathered=("C_J",),
                     varies=("R", "S", "O", "K"),
                 ),
                 Writes(
-                    "rounding_errors_4_at",
+                    "rounding_errors_4",
                     "rounding_errors_4",
                     loop="along_O_K",
                     gathered=("C_J",),
@@ -623,8 +699,8 @@ def tile(tiler: Tiler) -> None:
                 ),
             ),
             cost=0,
-            loops=(Loop("along_O_K", ("O", "K"), cost=14), Loop("along_C_J", ("C_J",))),
-            phases=2,
+            loops=(Loop("along_O_K", ("O", "K"), cost=14),),
+            phases=1,
             running=(Running("scatter_sum_value_slot", promoted(T), "along_O_K"),),
             temporaries=(
                 Temporary("scatter_sum_value_stored_2", promoted(T), ("R", "S", "C_J")),
@@ -639,9 +715,19 @@ def tile(tiler: Tiler) -> None:
             outer=("...", "C", "H", "W"),
             views=(
                 Reads("scatter_sum_value_stored", "scatter_sum_value_stored"),
+                Writes("x_grad", "x_grad"),
+            ),
+            cost=0,
+            copies=True,
+        ),
+    )
+    tiler.add(
+        Nest(
+            "conv_transpose2d_grad_stage_19",
+            outer=("C", "H", "W"),
+            views=(
                 Reads("max_value_stored_2", "max_value_stored_2"),
                 Reads("scatter_max_value_stored_3", "scatter_max_value_stored_3"),
-                Writes("x_grad", "x_grad"),
             ),
             cost=3,
             reports=("x_grad",),
@@ -665,7 +751,7 @@ def tile(tiler: Tiler) -> None:
                 ),
                 Writes("weight_grad", "weight_grad"),
             ),
-            cost=3,
+            cost=2,
             reports=("weight_grad",),
         ),
     )

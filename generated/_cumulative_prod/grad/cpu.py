@@ -9,10 +9,10 @@ from opgen.runtime.kernel.language import (
     advance,
     conj,
     has,
-    identity,
     running_prod,
     running_sum,
     scatter,
+    sum_of_nothing,
     sweep,
     tiles,
     where,
@@ -64,22 +64,25 @@ def cumulative_prod_grad_stage_2(frame):
                 cumsum_value_stored[row, p] = cumsum_value
 
 
-def cumulative_prod_grad_stage_3(frame):
+def cumulative_prod_grad_clear(frame):
     scatter_sum_value_stored = frame.scatter_sum_value_stored
-    rounding_errors = frame.rounding_errors
+    T_or_wide_T_or_f32 = frame.T_or_wide_T_or_f32
+    for tile in tiles(frame):
+        for i in tile:
+            scatter_sum_value_stored[i] = sum_of_nothing(T_or_wide_T_or_f32)
+
+
+def cumulative_prod_grad_stage_3(frame):
     cumsum_value_stored_shifted, index_P = frame.cumsum_value_stored_shifted, frame.index_P
     y_stored_shifted = frame.y_stored_shifted
-    scatter_sum_value_slot, along_N = frame.scatter_sum_value_slot, frame.along_N
-    along_P, P, include_initial = frame.along_P, frame.P, frame.include_initial
-    scatter_sum_value_stored_at = frame.scatter_sum_value_stored_at
-    rounding_errors_at = frame.rounding_errors_at
+    scatter_sum_value_slot, along_P, P = frame.scatter_sum_value_slot, frame.along_P, frame.P
+    include_initial = frame.include_initial
+    scatter_sum_value_stored = frame.scatter_sum_value_stored
+    rounding_errors = frame.rounding_errors
     for tile in tiles(frame):
         for row in tile:
             scatter_sum_value_so_far = running_sum(scatter_sum_value_slot, row)
-            for n in sweep(along_N, row, 0):
-                scatter_sum_value_stored[row, n] = identity(scatter_sum_value_so_far)
-                rounding_errors[row, n] = identity(scatter_sum_value_so_far)
-            for p in sweep(along_P, row, 1):
+            for p in sweep(along_P, row, 0):
                 index_P_p = index_P[row, p]
                 total = index_P_p + -1
                 where_value = where((total >= 0) & (total < P), y_stored_shifted[row, p], 1.0)
@@ -87,8 +90,8 @@ def cumulative_prod_grad_stage_3(frame):
                 difference_2 = index_P_p - include_initial
                 scatter(
                     scatter_sum_value_so_far,
-                    scatter_sum_value_stored_at,
-                    rounding_errors_at,
+                    scatter_sum_value_stored,
+                    rounding_errors,
                     product,
                     row,
                     p,
@@ -98,7 +101,6 @@ def cumulative_prod_grad_stage_3(frame):
 
 def cumulative_prod_grad_kernel(frame):
     scatter_sum_value_stored, x_grad = frame.scatter_sum_value_stored, frame.x_grad
-    x_wanted = frame.x_wanted
     for tile in tiles(frame):
         for i in tile:
-            x_grad[i] = where(x_wanted, scatter_sum_value_stored[i], 0.0)
+            x_grad[i] = scatter_sum_value_stored[i]

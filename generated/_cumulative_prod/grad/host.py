@@ -29,7 +29,6 @@ def derive(call: Call) -> None:
     N = call.size("N")
     include_initial = call.chosen("include_initial", True)
     call.define("P", N + include_initial)
-    call.specialize("x_wanted", call.chosen("x_wanted", True))
     P = call.size("P")
     difference = P - 1
     call.send("difference", difference)
@@ -115,11 +114,25 @@ def tile(tiler: Tiler) -> None:
     )
     tiler.add(
         Nest(
+            "cumulative_prod_grad_clear",
+            outer=("...", "N"),
+            views=(Writes("scatter_sum_value_stored", "scatter_sum_value_stored"),),
+            cost=0,
+            temporaries=(
+                Temporary(
+                    "scatter_sum_value_stored",
+                    promoted(T, Mapped("wide", T), DType.f32),
+                    ("...", "N"),
+                ),
+            ),
+            dtypes={"T_or_wide_T_or_f32": promoted(T, Mapped("wide", T), DType.f32)},
+        ),
+    )
+    tiler.add(
+        Nest(
             "cumulative_prod_grad_stage_3",
             outer=("...",),
             views=(
-                Writes("scatter_sum_value_stored", "scatter_sum_value_stored", loop="along_N"),
-                Writes("rounding_errors", "rounding_errors", loop="along_N"),
                 Reads(
                     "cumsum_value_stored_shifted",
                     "cumsum_value_stored",
@@ -134,14 +147,14 @@ def tile(tiler: Tiler) -> None:
                     shifts=(Shift("P", 1, per="P"), Shift("P", -1)),
                 ),
                 Writes(
-                    "scatter_sum_value_stored_at",
+                    "scatter_sum_value_stored",
                     "scatter_sum_value_stored",
                     loop="along_P",
                     gathered=("N",),
                     varies=("P",),
                 ),
                 Writes(
-                    "rounding_errors_at",
+                    "rounding_errors",
                     "rounding_errors",
                     loop="along_P",
                     gathered=("N",),
@@ -149,8 +162,8 @@ def tile(tiler: Tiler) -> None:
                 ),
             ),
             cost=0,
-            loops=(Loop("along_P", ("P",), cost=9), Loop("along_N", ("N",))),
-            phases=2,
+            loops=(Loop("along_P", ("P",), cost=9),),
+            phases=1,
             running=(
                 Running(
                     "scatter_sum_value_slot",
@@ -181,7 +194,8 @@ def tile(tiler: Tiler) -> None:
                 Reads("scatter_sum_value_stored", "scatter_sum_value_stored"),
                 Writes("x_grad", "x_grad"),
             ),
-            cost=1,
+            cost=0,
+            copies=True,
         ),
     )
 

@@ -60,11 +60,22 @@ def tile(tiler: Tiler) -> None:
     )
     tiler.add(
         Nest(
+            "cumulative_sum_grad_clear",
+            outer=("...", "N"),
+            views=(Writes("scatter_sum_value_stored", "scatter_sum_value_stored"),),
+            cost=0,
+            temporaries=(
+                Temporary("scatter_sum_value_stored", promoted(Mapped("wide", T)), ("...", "N")),
+            ),
+            dtypes={"wide_T": promoted(Mapped("wide", T))},
+            sources=("y_grad",),
+        ),
+    )
+    tiler.add(
+        Nest(
             "cumulative_sum_grad_stage_2",
             outer=("...",),
             views=(
-                Writes("scatter_sum_value_stored", "scatter_sum_value_stored", loop="along_N"),
-                Writes("rounding_errors", "rounding_errors", loop="along_N"),
                 Reads(
                     "cumsum_value_stored_shifted",
                     "cumsum_value_stored",
@@ -73,14 +84,14 @@ def tile(tiler: Tiler) -> None:
                 ),
                 Counts("index_P", "P", loop="along_P"),
                 Writes(
-                    "scatter_sum_value_stored_at",
+                    "scatter_sum_value_stored",
                     "scatter_sum_value_stored",
                     loop="along_P",
                     gathered=("N",),
                     varies=("P",),
                 ),
                 Writes(
-                    "rounding_errors_at",
+                    "rounding_errors",
                     "rounding_errors",
                     loop="along_P",
                     gathered=("N",),
@@ -88,8 +99,8 @@ def tile(tiler: Tiler) -> None:
                 ),
             ),
             cost=0,
-            loops=(Loop("along_P", ("P",), cost=2), Loop("along_N", ("N",))),
-            phases=2,
+            loops=(Loop("along_P", ("P",), cost=2),),
+            phases=1,
             running=(Running("scatter_sum_value_slot", promoted(Mapped("wide", T)), "along_P"),),
             temporaries=(
                 Temporary("scatter_sum_value_stored", promoted(Mapped("wide", T)), ("...", "N")),
@@ -108,6 +119,7 @@ def tile(tiler: Tiler) -> None:
                 Writes("x_grad", "x_grad"),
             ),
             cost=0,
+            copies=True,
         ),
     )
 

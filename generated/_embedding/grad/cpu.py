@@ -7,39 +7,42 @@ which masks every access through it.
 
 from opgen.runtime.kernel.language import (
     accumulate,
-    identity,
     outside,
     report,
     result,
     running_max,
     running_sum,
     scatter,
+    sum_of_nothing,
     sweep,
     tiles,
     where,
 )
 
 
-def embedding_grad_stage(frame):
+def embedding_grad_clear(frame):
     scatter_sum_y_grad_stored = frame.scatter_sum_y_grad_stored
-    rounding_errors, y_grad, ids = frame.rounding_errors, frame.y_grad, frame.ids
-    scatter_sum_y_grad_slot, along_V = frame.scatter_sum_y_grad_slot, frame.along_V
-    along_batch = frame.along_batch
-    scatter_sum_y_grad_stored_at = frame.scatter_sum_y_grad_stored_at
-    rounding_errors_at = frame.rounding_errors_at
+    T_or_i64 = frame.T_or_i64
+    for tile in tiles(frame):
+        for i in tile:
+            scatter_sum_y_grad_stored[i] = sum_of_nothing(T_or_i64)
+
+
+def embedding_grad_stage(frame):
+    y_grad, ids = frame.y_grad, frame.ids
+    scatter_sum_y_grad_slot, along_batch = frame.scatter_sum_y_grad_slot, frame.along_batch
+    scatter_sum_y_grad_stored = frame.scatter_sum_y_grad_stored
+    rounding_errors = frame.rounding_errors
     for tile in tiles(frame):
         for row in tile:
             scatter_sum_y_grad_so_far = running_sum(scatter_sum_y_grad_slot, row)
-            for v in sweep(along_V, row, 0):
-                scatter_sum_y_grad_stored[row, v] = identity(scatter_sum_y_grad_so_far)
-                rounding_errors[row, v] = identity(scatter_sum_y_grad_so_far)
-            for b in sweep(along_batch, row, 1):
+            for b in sweep(along_batch, row, 0):
                 y_grad_b = y_grad[row, b]
                 total = ids[row, b] + 0
                 scatter(
                     scatter_sum_y_grad_so_far,
-                    scatter_sum_y_grad_stored_at,
-                    rounding_errors_at,
+                    scatter_sum_y_grad_stored,
+                    rounding_errors,
                     y_grad_b,
                     row,
                     b,
@@ -47,19 +50,22 @@ def embedding_grad_stage(frame):
                 )
 
 
-def embedding_grad_kernel(frame):
-    ids, scatter_sum_y_grad_stored = frame.ids, frame.scatter_sum_y_grad_stored
-    table_grad = frame.table_grad
+def embedding_grad_stage_2(frame):
+    ids = frame.ids
     max_value_slot, along_batch, V = frame.max_value_slot, frame.along_batch, frame.V
-    along_V_D, table_wanted = frame.along_V_D, frame.table_wanted
+    table_wanted, condition_2, condition = frame.table_wanted, frame.condition_2, frame.condition
     for tile in tiles(frame):
         for row in tile:
             max_value_so_far = running_max(max_value_slot, row)
             for b in sweep(along_batch, row, 0):
                 accumulate(max_value_so_far, b, outside(ids[row, b], V, 1))
             max_value = result(max_value_so_far)
-            for vd in sweep(along_V_D, row, 0):
-                table_grad[row, vd] = where(table_wanted, scatter_sum_y_grad_stored[row, vd], 0.0)
-            where_table_wanted = where(table_wanted, max_value, 0)
-            for vd in sweep(along_V_D, row, 1):
-                report(frame, where_table_wanted, row, vd)
+            where_value = where(condition_2, where(table_wanted, max_value, 0), 0)
+            report(frame, where(condition, where_value, 0), row)
+
+
+def embedding_grad_kernel(frame):
+    scatter_sum_y_grad_stored, table_grad = frame.scatter_sum_y_grad_stored, frame.table_grad
+    for tile in tiles(frame):
+        for i in tile:
+            table_grad[i] = scatter_sum_y_grad_stored[i]

@@ -26,30 +26,43 @@ SIGNATURE = Signature(
 
 def derive(call: Call) -> None:
     """Works out sizes and defaults, checks conditions, and computes the kernels' numbers."""
+    call.send("condition", call.size("D") > 0)
+    V = call.size("V")
+    call.send("condition_2", V > 0)
     call.specialize("table_wanted", call.chosen("table_wanted", True))
-    call.send("V", call.size("V"))
+    call.send("V", V)
 
 
 def tile(tiler: Tiler) -> None:
     """Declares each kernel's loops. The tiler merges their axes and deals out the work."""
     tiler.add(
         Nest(
+            "embedding_grad_clear",
+            outer=("V", "D"),
+            views=(Writes("scatter_sum_y_grad_stored", "scatter_sum_y_grad_stored"),),
+            cost=0,
+            temporaries=(
+                Temporary("scatter_sum_y_grad_stored", promoted(T, DType.i64), ("V", "D")),
+            ),
+            dtypes={"T_or_i64": promoted(T, DType.i64)},
+        ),
+    )
+    tiler.add(
+        Nest(
             "embedding_grad_stage",
             outer=("D",),
             views=(
-                Writes("scatter_sum_y_grad_stored", "scatter_sum_y_grad_stored", loop="along_V"),
-                Writes("rounding_errors", "rounding_errors", loop="along_V"),
                 Reads("y_grad", "y_grad", loop="along_batch"),
                 Reads("ids", "ids", loop="along_batch"),
                 Writes(
-                    "scatter_sum_y_grad_stored_at",
+                    "scatter_sum_y_grad_stored",
                     "scatter_sum_y_grad_stored",
                     loop="along_batch",
                     gathered=("V",),
                     varies=("...",),
                 ),
                 Writes(
-                    "rounding_errors_at",
+                    "rounding_errors",
                     "rounding_errors",
                     loop="along_batch",
                     gathered=("V",),
@@ -57,8 +70,8 @@ def tile(tiler: Tiler) -> None:
                 ),
             ),
             cost=0,
-            loops=(Loop("along_batch", ("...",), cost=2), Loop("along_V", ("V",))),
-            phases=2,
+            loops=(Loop("along_batch", ("...",), cost=2),),
+            phases=1,
             running=(Running("scatter_sum_y_grad_slot", promoted(T, DType.i64), "along_batch"),),
             temporaries=(
                 Temporary("scatter_sum_y_grad_stored", promoted(T, DType.i64), ("V", "D")),
@@ -69,18 +82,26 @@ def tile(tiler: Tiler) -> None:
     )
     tiler.add(
         Nest(
-            "embedding_grad_kernel",
+            "embedding_grad_stage_2",
             outer=(),
-            views=(
-                Reads("ids", "ids", loop="along_batch"),
-                Reads("scatter_sum_y_grad_stored", "scatter_sum_y_grad_stored", loop="along_V_D"),
-                Writes("table_grad", "table_grad", loop="along_V_D"),
-            ),
-            cost=1,
-            loops=(Loop("along_batch", ("...",), cost=1), Loop("along_V_D", ("V", "D"), cost=1)),
-            phases=2,
+            views=(Reads("ids", "ids", loop="along_batch"),),
+            cost=3,
+            loops=(Loop("along_batch", ("...",), cost=1),),
+            phases=1,
             running=(Running("max_value_slot", promoted(DType.i64), "along_batch"),),
             reports=("table_grad",),
+        ),
+    )
+    tiler.add(
+        Nest(
+            "embedding_grad_kernel",
+            outer=("V", "D"),
+            views=(
+                Reads("scatter_sum_y_grad_stored", "scatter_sum_y_grad_stored"),
+                Writes("table_grad", "table_grad"),
+            ),
+            cost=0,
+            copies=True,
         ),
     )
 

@@ -9,12 +9,13 @@ from opgen.runtime.kernel.language import (
     accumulate,
     fma,
     has,
-    identity,
+    max_of_nothing,
     result,
     rsqrt,
     running_max,
     running_sum,
     scatter,
+    sum_of_nothing,
     sweep,
     tiles,
     where,
@@ -90,21 +91,27 @@ def group_norm_grad_stage_3(frame):
             sum_value_stored[row] = sum_value
 
 
+def group_norm_grad_clear(frame):
+    scatter_max_value_stored = frame.scatter_max_value_stored
+    boolean = frame.boolean
+    for tile in tiles(frame):
+        for i in tile:
+            scatter_max_value_stored[i] = max_of_nothing(boolean)
+
+
 def group_norm_grad_stage_4(frame):
-    scatter_max_value_stored, group_stored = frame.scatter_max_value_stored, frame.group_stored
-    scatter_max_value_slot, along_G = frame.scatter_max_value_slot, frame.along_G
-    along_C, scatter_max_value_stored_at = frame.along_C, frame.scatter_max_value_stored_at
+    group_stored = frame.group_stored
+    scatter_max_value_slot, along_C = frame.scatter_max_value_slot, frame.along_C
+    scatter_max_value_stored = frame.scatter_max_value_stored
     for tile in tiles(frame):
         for row in tile:
             scatter_max_value_so_far = running_max(scatter_max_value_slot, row)
-            for g in sweep(along_G, row, 0):
-                scatter_max_value_stored[row, g] = identity(scatter_max_value_so_far)
-            for c in sweep(along_C, row, 1):
+            for c in sweep(along_C, row, 0):
                 group = group_stored[row, c]
                 scatter(
                     scatter_max_value_so_far,
-                    scatter_max_value_stored_at,
-                    scatter_max_value_stored_at,
+                    scatter_max_value_stored,
+                    scatter_max_value_stored,
                     True,
                     row,
                     c,
@@ -112,27 +119,30 @@ def group_norm_grad_stage_4(frame):
                 )
 
 
+def group_norm_grad_clear_2(frame):
+    center_grad_stored = frame.center_grad_stored
+    T = frame.T
+    for tile in tiles(frame):
+        for i in tile:
+            center_grad_stored[i] = sum_of_nothing(T)
+
+
 def group_norm_grad_stage_5(frame):
-    center_grad_stored, rounding_errors = frame.center_grad_stored, frame.rounding_errors
     sum_y_grad_stored, group_stored = frame.sum_y_grad_stored, frame.group_stored
     scale_stored, weight = frame.scale_stored, frame.weight
-    center_grad_slot, along_G, along_C = frame.center_grad_slot, frame.along_G, frame.along_C
-    center_grad_stored_at = frame.center_grad_stored_at
-    rounding_errors_at = frame.rounding_errors_at
+    center_grad_slot, along_C = frame.center_grad_slot, frame.along_C
+    center_grad_stored, rounding_errors = frame.center_grad_stored, frame.rounding_errors
     for tile in tiles(frame):
         for row in tile:
             center_grad_so_far = running_sum(center_grad_slot, row)
-            for g in sweep(along_G, row, 0):
-                center_grad_stored[row, g] = identity(center_grad_so_far)
-                rounding_errors[row, g] = identity(center_grad_so_far)
-            for c in sweep(along_C, row, 1):
+            for c in sweep(along_C, row, 0):
                 group = group_stored[row, c]
                 product_2 = scale_stored[row, c, group] * weight[row, c]
                 difference = -(sum_y_grad_stored[row, c] * product_2)
                 scatter(
                     center_grad_so_far,
-                    center_grad_stored_at,
-                    rounding_errors_at,
+                    center_grad_stored,
+                    rounding_errors,
                     difference,
                     row,
                     c,
@@ -140,26 +150,29 @@ def group_norm_grad_stage_5(frame):
                 )
 
 
+def group_norm_grad_clear_3(frame):
+    scale_grad_stored = frame.scale_grad_stored
+    T = frame.T
+    for tile in tiles(frame):
+        for i in tile:
+            scale_grad_stored[i] = sum_of_nothing(T)
+
+
 def group_norm_grad_stage_6(frame):
-    scale_grad_stored, rounding_errors_2 = frame.scale_grad_stored, frame.rounding_errors_2
     sum_value_stored, weight = frame.sum_value_stored, frame.weight
     group_stored = frame.group_stored
-    scale_grad_slot, along_G, along_C = frame.scale_grad_slot, frame.along_G, frame.along_C
-    scale_grad_stored_at = frame.scale_grad_stored_at
-    rounding_errors_2_at = frame.rounding_errors_2_at
+    scale_grad_slot, along_C = frame.scale_grad_slot, frame.along_C
+    scale_grad_stored, rounding_errors_2 = frame.scale_grad_stored, frame.rounding_errors_2
     for tile in tiles(frame):
         for row in tile:
             scale_grad_so_far = running_sum(scale_grad_slot, row)
-            for g in sweep(along_G, row, 0):
-                scale_grad_stored[row, g] = identity(scale_grad_so_far)
-                rounding_errors_2[row, g] = identity(scale_grad_so_far)
-            for c in sweep(along_C, row, 1):
+            for c in sweep(along_C, row, 0):
                 product_2 = sum_value_stored[row, c] * weight[row, c]
                 group = group_stored[row, c]
                 scatter(
                     scale_grad_so_far,
-                    scale_grad_stored_at,
-                    rounding_errors_2_at,
+                    scale_grad_stored,
+                    rounding_errors_2,
                     product_2,
                     row,
                     c,
@@ -167,24 +180,27 @@ def group_norm_grad_stage_6(frame):
                 )
 
 
-def group_norm_grad_stage_7(frame):
+def group_norm_grad_clear_4(frame):
     scatter_sum_grouped_grad_stored = frame.scatter_sum_grouped_grad_stored
-    rounding_errors_3 = frame.rounding_errors_3
+    T = frame.T
+    for tile in tiles(frame):
+        for i in tile:
+            scatter_sum_grouped_grad_stored[i] = sum_of_nothing(T)
+
+
+def group_norm_grad_stage_7(frame):
     scatter_max_value_stored = frame.scatter_max_value_stored
     scale_grad_stored, scale_stored = frame.scale_grad_stored, frame.scale_stored
     x_shifted, center_stored = frame.x_shifted, frame.center_stored
     center_grad_stored, index_G, index_K = frame.center_grad_stored, frame.index_G, frame.index_K
-    scatter_sum_grouped_grad_slot, along_C = frame.scatter_sum_grouped_grad_slot, frame.along_C
-    along_G_K, product, K = frame.along_G_K, frame.product, frame.K
-    scatter_sum_grouped_grad_stored_at = frame.scatter_sum_grouped_grad_stored_at
-    rounding_errors_3_at = frame.rounding_errors_3_at
+    scatter_sum_grouped_grad_slot, along_G_K = frame.scatter_sum_grouped_grad_slot, frame.along_G_K
+    product, K = frame.product, frame.K
+    scatter_sum_grouped_grad_stored = frame.scatter_sum_grouped_grad_stored
+    rounding_errors_3 = frame.rounding_errors_3
     for tile in tiles(frame):
         for row in tile:
             scatter_sum_grouped_grad_so_far = running_sum(scatter_sum_grouped_grad_slot, row)
-            for c in sweep(along_C, row, 0):
-                scatter_sum_grouped_grad_stored[row, c] = identity(scatter_sum_grouped_grad_so_far)
-                rounding_errors_3[row, c] = identity(scatter_sum_grouped_grad_so_far)
-            for gk in sweep(along_G_K, row, 1):
+            for gk in sweep(along_G_K, row, 0):
                 scatter_max_value = scatter_max_value_stored[row, gk]
                 scale_grad = scale_grad_stored[row, gk]
                 scale = scale_stored[row, gk]
@@ -199,8 +215,8 @@ def group_norm_grad_stage_7(frame):
                 total = index_G[row, gk] * K + index_K[row, gk]
                 scatter(
                     scatter_sum_grouped_grad_so_far,
-                    scatter_sum_grouped_grad_stored_at,
-                    rounding_errors_3_at,
+                    scatter_sum_grouped_grad_stored,
+                    rounding_errors_3,
                     grouped_grad,
                     row,
                     gk,

@@ -171,13 +171,22 @@ def tile(tiler: Tiler) -> None:
     )
     tiler.add(
         Nest(
+            "group_norm_grad_clear",
+            outer=("G",),
+            views=(Writes("scatter_max_value_stored", "scatter_max_value_stored"),),
+            cost=0,
+            temporaries=(Temporary("scatter_max_value_stored", promoted(DType.bool), ("G",)),),
+            dtypes={"boolean": promoted(DType.bool)},
+        ),
+    )
+    tiler.add(
+        Nest(
             "group_norm_grad_stage_4",
             outer=(),
             views=(
-                Writes("scatter_max_value_stored", "scatter_max_value_stored", loop="along_G"),
                 Reads("group_stored", "group_stored", loop="along_C"),
                 Writes(
-                    "scatter_max_value_stored_at",
+                    "scatter_max_value_stored",
                     "scatter_max_value_stored",
                     loop="along_C",
                     gathered=("G",),
@@ -185,8 +194,8 @@ def tile(tiler: Tiler) -> None:
                 ),
             ),
             cost=0,
-            loops=(Loop("along_C", ("C",), cost=1), Loop("along_G", ("G",))),
-            phases=2,
+            loops=(Loop("along_C", ("C",), cost=1),),
+            phases=1,
             running=(Running("scatter_max_value_slot", promoted(DType.bool), "along_C"),),
             temporaries=(Temporary("scatter_max_value_stored", promoted(DType.bool), ("G",)),),
             scatters=True,
@@ -194,11 +203,19 @@ def tile(tiler: Tiler) -> None:
     )
     tiler.add(
         Nest(
+            "group_norm_grad_clear_2",
+            outer=("B", "G"),
+            views=(Writes("center_grad_stored", "center_grad_stored"),),
+            cost=0,
+            temporaries=(Temporary("center_grad_stored", promoted(T), ("B", "G")),),
+            dtypes={"T": promoted(T)},
+        ),
+    )
+    tiler.add(
+        Nest(
             "group_norm_grad_stage_5",
             outer=("B",),
             views=(
-                Writes("center_grad_stored", "center_grad_stored", loop="along_G"),
-                Writes("rounding_errors", "rounding_errors", loop="along_G"),
                 Reads("sum_y_grad_stored", "sum_y_grad_stored", loop="along_C"),
                 Reads("group_stored", "group_stored", loop="along_C"),
                 Reads(
@@ -211,14 +228,14 @@ def tile(tiler: Tiler) -> None:
                 ),
                 Reads("weight", "weight", loop="along_C"),
                 Writes(
-                    "center_grad_stored_at",
+                    "center_grad_stored",
                     "center_grad_stored",
                     loop="along_C",
                     gathered=("G",),
                     varies=("C",),
                 ),
                 Writes(
-                    "rounding_errors_at",
+                    "rounding_errors",
                     "rounding_errors",
                     loop="along_C",
                     gathered=("G",),
@@ -226,8 +243,8 @@ def tile(tiler: Tiler) -> None:
                 ),
             ),
             cost=0,
-            loops=(Loop("along_C", ("C",), cost=4), Loop("along_G", ("G",))),
-            phases=2,
+            loops=(Loop("along_C", ("C",), cost=4),),
+            phases=1,
             running=(Running("center_grad_slot", promoted(T), "along_C"),),
             temporaries=(
                 Temporary("center_grad_stored", promoted(T), ("B", "G")),
@@ -238,23 +255,31 @@ def tile(tiler: Tiler) -> None:
     )
     tiler.add(
         Nest(
+            "group_norm_grad_clear_3",
+            outer=("B", "G"),
+            views=(Writes("scale_grad_stored", "scale_grad_stored"),),
+            cost=0,
+            temporaries=(Temporary("scale_grad_stored", promoted(T), ("B", "G")),),
+            dtypes={"T": promoted(T)},
+        ),
+    )
+    tiler.add(
+        Nest(
             "group_norm_grad_stage_6",
             outer=("B",),
             views=(
-                Writes("scale_grad_stored", "scale_grad_stored", loop="along_G"),
-                Writes("rounding_errors_2", "rounding_errors_2", loop="along_G"),
                 Reads("sum_value_stored", "sum_value_stored", loop="along_C"),
                 Reads("weight", "weight", loop="along_C"),
                 Reads("group_stored", "group_stored", loop="along_C"),
                 Writes(
-                    "scale_grad_stored_at",
+                    "scale_grad_stored",
                     "scale_grad_stored",
                     loop="along_C",
                     gathered=("G",),
                     varies=("C",),
                 ),
                 Writes(
-                    "rounding_errors_2_at",
+                    "rounding_errors_2",
                     "rounding_errors_2",
                     loop="along_C",
                     gathered=("G",),
@@ -262,8 +287,8 @@ def tile(tiler: Tiler) -> None:
                 ),
             ),
             cost=0,
-            loops=(Loop("along_C", ("C",), cost=2), Loop("along_G", ("G",))),
-            phases=2,
+            loops=(Loop("along_C", ("C",), cost=2),),
+            phases=1,
             running=(Running("scale_grad_slot", promoted(T), "along_C"),),
             temporaries=(
                 Temporary("scale_grad_stored", promoted(T), ("B", "G")),
@@ -274,15 +299,22 @@ def tile(tiler: Tiler) -> None:
     )
     tiler.add(
         Nest(
+            "group_norm_grad_clear_4",
+            outer=("B", "C", "..."),
+            views=(Writes("scatter_sum_grouped_grad_stored", "scatter_sum_grouped_grad_stored"),),
+            cost=0,
+            temporaries=(
+                Temporary("scatter_sum_grouped_grad_stored", promoted(T), ("B", "C", "...")),
+            ),
+            dtypes={"T": promoted(T)},
+            sources=("x",),
+        ),
+    )
+    tiler.add(
+        Nest(
             "group_norm_grad_stage_7",
             outer=("B", "..."),
             views=(
-                Writes(
-                    "scatter_sum_grouped_grad_stored",
-                    "scatter_sum_grouped_grad_stored",
-                    loop="along_C",
-                ),
-                Writes("rounding_errors_3", "rounding_errors_3", loop="along_C"),
                 Reads("scatter_max_value_stored", "scatter_max_value_stored", loop="along_G_K"),
                 Reads("scale_grad_stored", "scale_grad_stored", loop="along_G_K"),
                 Reads("scale_stored", "scale_stored", loop="along_G_K"),
@@ -297,14 +329,14 @@ def tile(tiler: Tiler) -> None:
                 Counts("index_G", "G", loop="along_G_K"),
                 Counts("index_K", "K", loop="along_G_K"),
                 Writes(
-                    "scatter_sum_grouped_grad_stored_at",
+                    "scatter_sum_grouped_grad_stored",
                     "scatter_sum_grouped_grad_stored",
                     loop="along_G_K",
                     gathered=("C",),
                     varies=("G", "K"),
                 ),
                 Writes(
-                    "rounding_errors_3_at",
+                    "rounding_errors_3",
                     "rounding_errors_3",
                     loop="along_G_K",
                     gathered=("C",),
@@ -312,8 +344,8 @@ def tile(tiler: Tiler) -> None:
                 ),
             ),
             cost=0,
-            loops=(Loop("along_G_K", ("G", "K"), cost=16), Loop("along_C", ("C",))),
-            phases=2,
+            loops=(Loop("along_G_K", ("G", "K"), cost=16),),
+            phases=1,
             running=(Running("scatter_sum_grouped_grad_slot", promoted(T), "along_G_K"),),
             temporaries=(
                 Temporary("scatter_sum_grouped_grad_stored", promoted(T), ("B", "C", "...")),

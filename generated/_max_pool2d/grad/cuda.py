@@ -8,7 +8,6 @@ lanes that one thread holds. A loop position carries its bound, which masks ever
 from opgen.runtime.kernel.language import (
     accumulate,
     has,
-    identity,
     isnan,
     padded,
     result,
@@ -16,6 +15,7 @@ from opgen.runtime.kernel.language import (
     running_min,
     running_sum,
     scatter,
+    sum_of_nothing,
     sweep,
     tiles,
     where,
@@ -88,26 +88,29 @@ def max_pool2d_grad_stage(frame):
             winner_stored[row] = winner
 
 
-def max_pool2d_grad_stage_2(frame):
+def max_pool2d_grad_clear(frame):
     scatter_sum_y_grad_stored = frame.scatter_sum_y_grad_stored
-    rounding_errors, y_grad = frame.rounding_errors, frame.y_grad
-    winner_stored = frame.winner_stored
-    scatter_sum_y_grad_slot, along_Pixel = frame.scatter_sum_y_grad_slot, frame.along_Pixel
-    along_P_Q, scatter_sum_y_grad_stored_at = frame.along_P_Q, frame.scatter_sum_y_grad_stored_at
-    rounding_errors_at = frame.rounding_errors_at
+    T = frame.T
+    for tile in tiles(frame):
+        for i in tile:
+            scatter_sum_y_grad_stored[i] = sum_of_nothing(T)
+
+
+def max_pool2d_grad_stage_2(frame):
+    y_grad, winner_stored = frame.y_grad, frame.winner_stored
+    scatter_sum_y_grad_slot, along_P_Q = frame.scatter_sum_y_grad_slot, frame.along_P_Q
+    scatter_sum_y_grad_stored = frame.scatter_sum_y_grad_stored
+    rounding_errors = frame.rounding_errors
     for tile in tiles(frame):
         for row in tile:
             scatter_sum_y_grad_so_far = running_sum(scatter_sum_y_grad_slot, row)
-            for p in sweep(along_Pixel, row, 0):
-                scatter_sum_y_grad_stored[row, p] = identity(scatter_sum_y_grad_so_far)
-                rounding_errors[row, p] = identity(scatter_sum_y_grad_so_far)
-            for pq in sweep(along_P_Q, row, 1):
+            for pq in sweep(along_P_Q, row, 0):
                 y_grad_pq = y_grad[row, pq]
                 winner = winner_stored[row, pq]
                 scatter(
                     scatter_sum_y_grad_so_far,
-                    scatter_sum_y_grad_stored_at,
-                    rounding_errors_at,
+                    scatter_sum_y_grad_stored,
+                    rounding_errors,
                     y_grad_pq,
                     row,
                     pq,
@@ -118,7 +121,6 @@ def max_pool2d_grad_stage_2(frame):
 def max_pool2d_grad_kernel(frame):
     scatter_sum_y_grad_stored_shifted = frame.scatter_sum_y_grad_stored_shifted
     x_grad = frame.x_grad
-    x_wanted = frame.x_wanted
     for tile in tiles(frame):
         for i in tile:
-            x_grad[i] = where(x_wanted, scatter_sum_y_grad_stored_shifted[i], 0.0)
+            x_grad[i] = scatter_sum_y_grad_stored_shifted[i]

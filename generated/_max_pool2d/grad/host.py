@@ -86,7 +86,6 @@ def derive(call: Call) -> None:
     condition_3 = (call.size("P") > 0) & (call.size("Q") > 0)
     call.require(condition_3, "the window is larger than the padded image")
     call.define("Pixel", H * W)
-    call.specialize("x_wanted", call.chosen("x_wanted", True))
     call.send("cast_value", call.cast(-inf, T, True))
     call.send("stride_0", stride_0)
     call.send("dilation_0", dilation_0)
@@ -204,26 +203,30 @@ def tile(tiler: Tiler) -> None:
     )
     tiler.add(
         Nest(
+            "max_pool2d_grad_clear",
+            outer=("...", "Pixel"),
+            views=(Writes("scatter_sum_y_grad_stored", "scatter_sum_y_grad_stored"),),
+            cost=0,
+            temporaries=(Temporary("scatter_sum_y_grad_stored", promoted(T), ("...", "Pixel")),),
+            dtypes={"T": promoted(T)},
+        ),
+    )
+    tiler.add(
+        Nest(
             "max_pool2d_grad_stage_2",
             outer=("...",),
             views=(
-                Writes(
-                    "scatter_sum_y_grad_stored",
-                    "scatter_sum_y_grad_stored",
-                    loop="along_Pixel",
-                ),
-                Writes("rounding_errors", "rounding_errors", loop="along_Pixel"),
                 Reads("y_grad", "y_grad", loop="along_P_Q"),
                 Reads("winner_stored", "winner_stored", loop="along_P_Q"),
                 Writes(
-                    "scatter_sum_y_grad_stored_at",
+                    "scatter_sum_y_grad_stored",
                     "scatter_sum_y_grad_stored",
                     loop="along_P_Q",
                     gathered=("Pixel",),
                     varies=("...", "P", "Q"),
                 ),
                 Writes(
-                    "rounding_errors_at",
+                    "rounding_errors",
                     "rounding_errors",
                     loop="along_P_Q",
                     gathered=("Pixel",),
@@ -231,8 +234,8 @@ def tile(tiler: Tiler) -> None:
                 ),
             ),
             cost=0,
-            loops=(Loop("along_P_Q", ("P", "Q"), cost=1), Loop("along_Pixel", ("Pixel",))),
-            phases=2,
+            loops=(Loop("along_P_Q", ("P", "Q"), cost=1),),
+            phases=1,
             running=(Running("scatter_sum_y_grad_slot", promoted(T), "along_P_Q"),),
             temporaries=(
                 Temporary("scatter_sum_y_grad_stored", promoted(T), ("...", "Pixel")),
@@ -253,7 +256,7 @@ def tile(tiler: Tiler) -> None:
                 ),
                 Writes("x_grad", "x_grad"),
             ),
-            cost=1,
+            cost=0,
         ),
     )
 

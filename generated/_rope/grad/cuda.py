@@ -18,30 +18,34 @@ from opgen.runtime.kernel.language import (
 
 
 def rope_grad_hoisted(frame):
-    y_grad, index_D, cos_ = frame.y_grad, frame.index_D, frame.cos_
-    y_grad_shifted, y_grad_shifted_2 = frame.y_grad_shifted, frame.y_grad_shifted_2
-    sin_, fma_y_grad_stored = frame.sin_, frame.fma_y_grad_stored
+    y_grad, index_D, cos_shifted = frame.y_grad, frame.index_D, frame.cos_shifted
+    cos_shifted_2, y_grad_shifted = frame.cos_shifted_2, frame.y_grad_shifted
+    y_grad_shifted_2, sin_shifted = frame.y_grad_shifted_2, frame.sin_shifted
+    sin_shifted_2, fma_y_grad_stored = frame.sin_shifted_2, frame.fma_y_grad_stored
     P = frame.P
     for tile in tiles(frame):
         for i in tile:
-            index_D_i = index_D[i]
-            value = index_D_i % P
-            where_value = where(index_D_i < P, -y_grad_shifted[i], y_grad_shifted_2[i])
-            fma_y_grad = fma(y_grad[i], cos_[i, value], where_value * -sin_[i, value])
-            fma_y_grad_stored[i] = fma_y_grad
+            condition = index_D[i] < P
+            where_value = where(condition, cos_shifted[i], cos_shifted_2[i])
+            where_value_2 = where(condition, -y_grad_shifted[i], y_grad_shifted_2[i])
+            product = where_value_2 * where(condition, -sin_shifted[i], -sin_shifted_2[i])
+            fma_y_grad_stored[i] = fma(y_grad[i], where_value, product)
 
 
 def rope_grad_stage(frame):
-    y_grad, index_D, cos_ = frame.y_grad, frame.index_D, frame.cos_
-    y_grad_shifted, y_grad_shifted_2 = frame.y_grad_shifted, frame.y_grad_shifted_2
-    sin_, fma_y_grad_stored, x_grad = frame.sin_, frame.fma_y_grad_stored, frame.x_grad
+    y_grad, index_D, cos_shifted = frame.y_grad, frame.index_D, frame.cos_shifted
+    cos_shifted_2, y_grad_shifted = frame.cos_shifted_2, frame.y_grad_shifted
+    y_grad_shifted_2, sin_shifted = frame.y_grad_shifted_2, frame.sin_shifted
+    sin_shifted_2, fma_y_grad_stored = frame.sin_shifted_2, frame.fma_y_grad_stored
+    x_grad = frame.x_grad
     P = frame.P
     for tile in tiles(frame):
         for i in tile:
-            index_D_i = index_D[i]
-            value = index_D_i % P
-            where_value = where(index_D_i < P, -y_grad_shifted[i], y_grad_shifted_2[i])
-            fma_y_grad_anew = fma(y_grad[i], cos_[i, value], where_value * -sin_[i, value])
+            condition = index_D[i] < P
+            where_value = where(condition, cos_shifted[i], cos_shifted_2[i])
+            where_value_2 = where(condition, -y_grad_shifted[i], y_grad_shifted_2[i])
+            product = where_value_2 * where(condition, -sin_shifted[i], -sin_shifted_2[i])
+            fma_y_grad_anew = fma(y_grad[i], where_value, product)
             fma_y_grad = fma_y_grad_stored[i] if has(fma_y_grad_stored) else fma_y_grad_anew
             x_grad[i] = fma_y_grad
 
@@ -63,20 +67,21 @@ def rope_grad_kernel(frame):
 
 
 def rope_grad_summed(frame):
-    y_grad, index_D, cos_ = frame.y_grad, frame.index_D, frame.cos_
-    y_grad_shifted, y_grad_shifted_2 = frame.y_grad_shifted, frame.y_grad_shifted_2
-    sin_, x_grad = frame.sin_, frame.x_grad
+    y_grad, index_D, cos_shifted = frame.y_grad, frame.index_D, frame.cos_shifted
+    cos_shifted_2, y_grad_shifted = frame.cos_shifted_2, frame.y_grad_shifted
+    y_grad_shifted_2, sin_shifted = frame.y_grad_shifted_2, frame.sin_shifted
+    sin_shifted_2, x_grad = frame.sin_shifted_2, frame.x_grad
     sum_value_slot, along_repeats, P = frame.sum_value_slot, frame.along_repeats, frame.P
     for tile in tiles(frame):
         for row in tile:
             sum_value_so_far = running_sum(sum_value_slot, row)
             for r in sweep(along_repeats, row, 0):
-                index_D_r = index_D[row, r]
-                value = index_D_r % P
+                condition = index_D[row, r] < P
+                where_value = where(condition, cos_shifted[row, r], cos_shifted_2[row, r])
                 y_grad_value = y_grad_shifted_2[row, r]
-                where_value = where(index_D_r < P, -y_grad_shifted[row, r], y_grad_value)
-                product = where_value * -sin_[row, r, value]
-                fma_y_grad = fma(y_grad[row, r], cos_[row, r, value], product)
+                where_value_2 = where(condition, -y_grad_shifted[row, r], y_grad_value)
+                where_value_3 = where(condition, -sin_shifted[row, r], -sin_shifted_2[row, r])
+                fma_y_grad = fma(y_grad[row, r], where_value, where_value_2 * where_value_3)
                 accumulate(sum_value_so_far, r, fma_y_grad)
             sum_value = result(sum_value_so_far)
             x_grad[row] = sum_value

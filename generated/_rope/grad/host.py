@@ -35,8 +35,8 @@ def derive(call: Call) -> None:
     P = call.size("P")
     call.require(call.size("D") == 2 * P, "the tables need one column for each pair of features")
     call.send("P", P)
-    call.locate("P", P)
     call.locate("difference", -P)
+    call.locate("P", P)
 
 
 def tile(tiler: Tiler) -> None:
@@ -48,17 +48,27 @@ def tile(tiler: Tiler) -> None:
             views=(
                 Reads("y_grad", "y_grad"),
                 Counts("index_D", "D"),
-                Reads("cos_", "cos", gathered=("P",), inside=True, varies=("D",)),
+                Reads("cos_shifted", "cos", shifts=(Shift("P", 1, per="D"),)),
+                Reads(
+                    "cos_shifted_2",
+                    "cos",
+                    shifts=(Shift("P", 1, per="D"), Shift("P", "difference")),
+                ),
                 Reads("y_grad_shifted", "y_grad", shifts=(Shift("D", 1, per="D"), Shift("D", "P"))),
                 Reads(
                     "y_grad_shifted_2",
                     "y_grad",
                     shifts=(Shift("D", 1, per="D"), Shift("D", "difference")),
                 ),
-                Reads("sin_", "sin", gathered=("P",), inside=True, varies=("D",)),
+                Reads("sin_shifted", "sin", shifts=(Shift("P", 1, per="D"),)),
+                Reads(
+                    "sin_shifted_2",
+                    "sin",
+                    shifts=(Shift("P", 1, per="D"), Shift("P", "difference")),
+                ),
                 Writes("fma_y_grad_stored", "fma_y_grad_stored"),
             ),
-            cost=18,
+            cost=9,
             temporaries=(Temporary("fma_y_grad_stored", promoted(T), ("...", "L", "D")),),
             sources=("cos", "sin", "y_grad"),
             serves=("...", "L", "D"),
@@ -72,11 +82,15 @@ def tile(tiler: Tiler) -> None:
                 Reads("y_grad", "y_grad", spared_by=("fma_y_grad_stored",)),
                 Counts("index_D", "D", spared_by=("fma_y_grad_stored",)),
                 Reads(
-                    "cos_",
+                    "cos_shifted",
                     "cos",
-                    gathered=("P",),
-                    inside=True,
-                    varies=("D",),
+                    shifts=(Shift("P", 1, per="D"),),
+                    spared_by=("fma_y_grad_stored",),
+                ),
+                Reads(
+                    "cos_shifted_2",
+                    "cos",
+                    shifts=(Shift("P", 1, per="D"), Shift("P", "difference")),
                     spared_by=("fma_y_grad_stored",),
                 ),
                 Reads(
@@ -92,11 +106,15 @@ def tile(tiler: Tiler) -> None:
                     spared_by=("fma_y_grad_stored",),
                 ),
                 Reads(
-                    "sin_",
+                    "sin_shifted",
                     "sin",
-                    gathered=("P",),
-                    inside=True,
-                    varies=("D",),
+                    shifts=(Shift("P", 1, per="D"),),
+                    spared_by=("fma_y_grad_stored",),
+                ),
+                Reads(
+                    "sin_shifted_2",
+                    "sin",
+                    shifts=(Shift("P", 1, per="D"), Shift("P", "difference")),
                     spared_by=("fma_y_grad_stored",),
                 ),
                 Reads("fma_y_grad_stored", "fma_y_grad_stored"),
@@ -131,13 +149,12 @@ def tile(tiler: Tiler) -> None:
             views=(
                 Reads("y_grad", "y_grad", loop="along_repeats"),
                 Counts("index_D", "D", loop="along_repeats"),
+                Reads("cos_shifted", "cos", loop="along_repeats", shifts=(Shift("P", 1, per="D"),)),
                 Reads(
-                    "cos_",
+                    "cos_shifted_2",
                     "cos",
                     loop="along_repeats",
-                    gathered=("P",),
-                    inside=True,
-                    varies=("D",),
+                    shifts=(Shift("P", 1, per="D"), Shift("P", "difference")),
                 ),
                 Reads(
                     "y_grad_shifted",
@@ -151,18 +168,17 @@ def tile(tiler: Tiler) -> None:
                     loop="along_repeats",
                     shifts=(Shift("D", 1, per="D"), Shift("D", "difference")),
                 ),
+                Reads("sin_shifted", "sin", loop="along_repeats", shifts=(Shift("P", 1, per="D"),)),
                 Reads(
-                    "sin_",
+                    "sin_shifted_2",
                     "sin",
                     loop="along_repeats",
-                    gathered=("P",),
-                    inside=True,
-                    varies=("D",),
+                    shifts=(Shift("P", 1, per="D"), Shift("P", "difference")),
                 ),
                 Writes("x_grad", "x_grad"),
             ),
             cost=0,
-            loops=(Loop("along_repeats", ("x_grad.repeats",), cost=19),),
+            loops=(Loop("along_repeats", ("x_grad.repeats",), cost=10),),
             phases=1,
             running=(Running("sum_value_slot", promoted(T), "along_repeats"),),
             sums="x_grad",

@@ -16,23 +16,21 @@ def scatter_add_grad_stage(frame):
 
 
 def scatter_add_grad_hoisted(frame):
-    index, y_grad = frame.index, frame.y_grad
-    where_src_wanted_stored = frame.where_src_wanted_stored
-    src_wanted = frame.src_wanted
+    index, y_grad, y_grad_value_stored = frame.index, frame.y_grad, frame.y_grad_value_stored
     for tile in tiles(frame):
         for i in tile:
-            where_src_wanted_stored[i] = where(src_wanted, y_grad[i, index[i]], 0.0)
+            y_grad_value_stored[i] = y_grad[i, index[i]]
 
 
 def scatter_add_grad_kernel(frame):
-    index, y_grad = frame.index, frame.y_grad
-    where_src_wanted_stored, src_grad = frame.where_src_wanted_stored, frame.src_grad
-    src_wanted, N = frame.src_wanted, frame.N
+    index, y_grad, y_grad_value_stored = frame.index, frame.y_grad, frame.y_grad_value_stored
+    src_grad = frame.src_grad
+    N, src_wanted = frame.N, frame.src_wanted
     for tile in tiles(frame):
         for i in tile:
             index_i = index[i]
-            where_src_wanted_anew = where(src_wanted, y_grad[i, index_i], 0.0)
-            where_src_wanted = where_src_wanted_stored[i] if has(where_src_wanted_stored) else where_src_wanted_anew  # fmt: skip  # noqa: E501
-            where_src_wanted_2 = where(src_wanted, outside(index_i, N, 1), 0)
-            src_grad[i] = where_src_wanted
-            report(frame, where_src_wanted_2, i)
+            y_grad_value_anew = y_grad[i, index_i]
+            y_grad_value = y_grad_value_stored[i] if has(y_grad_value_stored) else y_grad_value_anew
+            where_src_wanted = where(src_wanted, outside(index_i, N, 1), 0)
+            src_grad[i] = y_grad_value
+            report(frame, where_src_wanted, i)

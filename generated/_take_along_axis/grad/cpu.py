@@ -7,40 +7,43 @@ which masks every access through it.
 
 from opgen.runtime.kernel.language import (
     accumulate,
-    identity,
     outside,
     report,
     result,
     running_max,
     running_sum,
     scatter,
+    sum_of_nothing,
     sweep,
     tiles,
     where,
 )
 
 
-def take_along_axis_grad_stage(frame):
+def take_along_axis_grad_clear(frame):
     scatter_sum_y_grad_stored = frame.scatter_sum_y_grad_stored
-    rounding_errors, y_grad, indices = frame.rounding_errors, frame.y_grad, frame.indices
-    scatter_sum_y_grad_slot, along_N = frame.scatter_sum_y_grad_slot, frame.along_N
-    along_K, N = frame.along_K, frame.N
-    scatter_sum_y_grad_stored_at = frame.scatter_sum_y_grad_stored_at
-    rounding_errors_at = frame.rounding_errors_at
+    T_or_i64 = frame.T_or_i64
+    for tile in tiles(frame):
+        for i in tile:
+            scatter_sum_y_grad_stored[i] = sum_of_nothing(T_or_i64)
+
+
+def take_along_axis_grad_stage(frame):
+    y_grad, indices = frame.y_grad, frame.indices
+    scatter_sum_y_grad_slot, along_K, N = frame.scatter_sum_y_grad_slot, frame.along_K, frame.N
+    scatter_sum_y_grad_stored = frame.scatter_sum_y_grad_stored
+    rounding_errors = frame.rounding_errors
     for tile in tiles(frame):
         for row in tile:
             scatter_sum_y_grad_so_far = running_sum(scatter_sum_y_grad_slot, row)
-            for n in sweep(along_N, row, 0):
-                scatter_sum_y_grad_stored[row, n] = identity(scatter_sum_y_grad_so_far)
-                rounding_errors[row, n] = identity(scatter_sum_y_grad_so_far)
-            for k in sweep(along_K, row, 1):
+            for k in sweep(along_K, row, 0):
                 y_grad_k = y_grad[row, k]
                 indices_k = indices[row, k]
                 total = where(indices_k < 0, indices_k + N, indices_k) + 0
                 scatter(
                     scatter_sum_y_grad_so_far,
-                    scatter_sum_y_grad_stored_at,
-                    rounding_errors_at,
+                    scatter_sum_y_grad_stored,
+                    rounding_errors,
                     y_grad_k,
                     row,
                     k,
@@ -48,11 +51,10 @@ def take_along_axis_grad_stage(frame):
                 )
 
 
-def take_along_axis_grad_kernel(frame):
-    indices, scatter_sum_y_grad_stored = frame.indices, frame.scatter_sum_y_grad_stored
-    x_grad = frame.x_grad
+def take_along_axis_grad_stage_2(frame):
+    indices = frame.indices
     max_value_slot, along_K, N = frame.max_value_slot, frame.along_K, frame.N
-    along_N, x_wanted = frame.along_N, frame.x_wanted
+    x_wanted, condition = frame.x_wanted, frame.condition
     for tile in tiles(frame):
         for row in tile:
             max_value_so_far = running_max(max_value_slot, row)
@@ -61,34 +63,40 @@ def take_along_axis_grad_kernel(frame):
                 fault = outside(where(indices_k < 0, indices_k + N, indices_k), N, 1)
                 accumulate(max_value_so_far, k, fault)
             max_value = result(max_value_so_far)
-            for n in sweep(along_N, row, 0):
-                x_grad[row, n] = where(x_wanted, scatter_sum_y_grad_stored[row, n], 0.0)
-            where_x_wanted = where(x_wanted, max_value, 0)
-            for n in sweep(along_N, row, 1):
-                report(frame, where_x_wanted, row, n)
+            report(frame, where(condition, where(x_wanted, max_value, 0), 0), row)
 
 
-def take_along_axis_grad_stage_2(frame):
+def take_along_axis_grad_kernel(frame):
+    scatter_sum_y_grad_stored, x_grad = frame.scatter_sum_y_grad_stored, frame.x_grad
+    for tile in tiles(frame):
+        for i in tile:
+            x_grad[i] = scatter_sum_y_grad_stored[i]
+
+
+def take_along_axis_grad_clear_2(frame):
     scatter_sum_y_grad_stored_2 = frame.scatter_sum_y_grad_stored_2
-    rounding_errors_2, y_grad, indices = frame.rounding_errors_2, frame.y_grad, frame.indices
-    scatter_sum_y_grad_slot, along_N = frame.scatter_sum_y_grad_slot, frame.along_N
-    along_K, N = frame.along_K, frame.N
-    scatter_sum_y_grad_stored_2_at = frame.scatter_sum_y_grad_stored_2_at
-    rounding_errors_2_at = frame.rounding_errors_2_at
+    T_or_i64 = frame.T_or_i64
+    for tile in tiles(frame):
+        for i in tile:
+            scatter_sum_y_grad_stored_2[i] = sum_of_nothing(T_or_i64)
+
+
+def take_along_axis_grad_stage_3(frame):
+    y_grad, indices = frame.y_grad, frame.indices
+    scatter_sum_y_grad_slot, along_K, N = frame.scatter_sum_y_grad_slot, frame.along_K, frame.N
+    scatter_sum_y_grad_stored_2 = frame.scatter_sum_y_grad_stored_2
+    rounding_errors_2 = frame.rounding_errors_2
     for tile in tiles(frame):
         for row in tile:
             scatter_sum_y_grad_so_far = running_sum(scatter_sum_y_grad_slot, row)
-            for n in sweep(along_N, row, 0):
-                scatter_sum_y_grad_stored_2[row, n] = identity(scatter_sum_y_grad_so_far)
-                rounding_errors_2[row, n] = identity(scatter_sum_y_grad_so_far)
-            for k in sweep(along_K, row, 1):
+            for k in sweep(along_K, row, 0):
                 y_grad_k = y_grad[row, k]
                 indices_k = indices[row, k]
                 total = where(indices_k < 0, indices_k + N, indices_k) + 0
                 scatter(
                     scatter_sum_y_grad_so_far,
-                    scatter_sum_y_grad_stored_2_at,
-                    rounding_errors_2_at,
+                    scatter_sum_y_grad_stored_2,
+                    rounding_errors_2,
                     y_grad_k,
                     row,
                     k,
@@ -99,12 +107,10 @@ def take_along_axis_grad_stage_2(frame):
 def take_along_axis_grad_summed(frame):
     scatter_sum_y_grad_stored_2, x_grad = frame.scatter_sum_y_grad_stored_2, frame.x_grad
     sum_value_slot, along_repeats = frame.sum_value_slot, frame.along_repeats
-    x_wanted = frame.x_wanted
     for tile in tiles(frame):
         for row in tile:
             sum_value_so_far = running_sum(sum_value_slot, row)
             for r in sweep(along_repeats, row, 0):
-                where_x_wanted = where(x_wanted, scatter_sum_y_grad_stored_2[row, r], 0.0)
-                accumulate(sum_value_so_far, r, where_x_wanted)
+                accumulate(sum_value_so_far, r, scatter_sum_y_grad_stored_2[row, r])
             sum_value = result(sum_value_so_far)
             x_grad[row] = sum_value

@@ -27,30 +27,43 @@ SIGNATURE = Signature(
 
 def derive(call: Call) -> None:
     """Works out sizes and defaults, checks conditions, and computes the kernels' numbers."""
+    N = call.size("N")
+    call.send("N", N)
+    call.send("condition", N > 0)
     call.specialize("x_wanted", call.chosen("x_wanted", True))
-    call.send("N", call.size("N"))
 
 
 def tile(tiler: Tiler) -> None:
     """Declares each kernel's loops. The tiler merges their axes and deals out the work."""
     tiler.add(
         Nest(
+            "take_along_axis_grad_clear",
+            outer=("...", "N"),
+            views=(Writes("scatter_sum_y_grad_stored", "scatter_sum_y_grad_stored"),),
+            cost=0,
+            temporaries=(
+                Temporary("scatter_sum_y_grad_stored", promoted(T, DType.i64), ("...", "N")),
+            ),
+            dtypes={"T_or_i64": promoted(T, DType.i64)},
+            sources=("indices", "y_grad"),
+        ),
+    )
+    tiler.add(
+        Nest(
             "take_along_axis_grad_stage",
             outer=("...",),
             views=(
-                Writes("scatter_sum_y_grad_stored", "scatter_sum_y_grad_stored", loop="along_N"),
-                Writes("rounding_errors", "rounding_errors", loop="along_N"),
                 Reads("y_grad", "y_grad", loop="along_K"),
                 Reads("indices", "indices", loop="along_K"),
                 Writes(
-                    "scatter_sum_y_grad_stored_at",
+                    "scatter_sum_y_grad_stored",
                     "scatter_sum_y_grad_stored",
                     loop="along_K",
                     gathered=("N",),
                     varies=("...", "K"),
                 ),
                 Writes(
-                    "rounding_errors_at",
+                    "rounding_errors",
                     "rounding_errors",
                     loop="along_K",
                     gathered=("N",),
@@ -58,8 +71,8 @@ def tile(tiler: Tiler) -> None:
                 ),
             ),
             cost=0,
-            loops=(Loop("along_K", ("K",), cost=5), Loop("along_N", ("N",))),
-            phases=2,
+            loops=(Loop("along_K", ("K",), cost=5),),
+            phases=1,
             running=(Running("scatter_sum_y_grad_slot", promoted(T, DType.i64), "along_K"),),
             temporaries=(
                 Temporary("scatter_sum_y_grad_stored", promoted(T, DType.i64), ("...", "N")),
@@ -71,42 +84,57 @@ def tile(tiler: Tiler) -> None:
     )
     tiler.add(
         Nest(
-            "take_along_axis_grad_kernel",
+            "take_along_axis_grad_stage_2",
             outer=("...",),
-            views=(
-                Reads("indices", "indices", loop="along_K"),
-                Reads("scatter_sum_y_grad_stored", "scatter_sum_y_grad_stored", loop="along_N"),
-                Writes("x_grad", "x_grad", loop="along_N"),
-            ),
-            cost=1,
-            loops=(Loop("along_K", ("K",), cost=4), Loop("along_N", ("N",), cost=1)),
-            phases=2,
+            views=(Reads("indices", "indices", loop="along_K"),),
+            cost=2,
+            loops=(Loop("along_K", ("K",), cost=4),),
+            phases=1,
             running=(Running("max_value_slot", promoted(DType.i64), "along_K"),),
             reports=("x_grad",),
         ),
     )
     tiler.add(
         Nest(
-            "take_along_axis_grad_stage_2",
+            "take_along_axis_grad_kernel",
+            outer=("...", "N"),
+            views=(
+                Reads("scatter_sum_y_grad_stored", "scatter_sum_y_grad_stored"),
+                Writes("x_grad", "x_grad"),
+            ),
+            cost=0,
+            copies=True,
+        ),
+    )
+    tiler.add(
+        Nest(
+            "take_along_axis_grad_clear_2",
+            outer=("...", "N"),
+            views=(Writes("scatter_sum_y_grad_stored_2", "scatter_sum_y_grad_stored_2"),),
+            cost=0,
+            temporaries=(
+                Temporary("scatter_sum_y_grad_stored_2", promoted(T, DType.i64), ("...", "N")),
+            ),
+            dtypes={"T_or_i64": promoted(T, DType.i64)},
+            sources=("indices", "y_grad"),
+        ),
+    )
+    tiler.add(
+        Nest(
+            "take_along_axis_grad_stage_3",
             outer=("...",),
             views=(
-                Writes(
-                    "scatter_sum_y_grad_stored_2",
-                    "scatter_sum_y_grad_stored_2",
-                    loop="along_N",
-                ),
-                Writes("rounding_errors_2", "rounding_errors_2", loop="along_N"),
                 Reads("y_grad", "y_grad", loop="along_K"),
                 Reads("indices", "indices", loop="along_K"),
                 Writes(
-                    "scatter_sum_y_grad_stored_2_at",
+                    "scatter_sum_y_grad_stored_2",
                     "scatter_sum_y_grad_stored_2",
                     loop="along_K",
                     gathered=("N",),
                     varies=("...", "K"),
                 ),
                 Writes(
-                    "rounding_errors_2_at",
+                    "rounding_errors_2",
                     "rounding_errors_2",
                     loop="along_K",
                     gathered=("N",),
@@ -114,8 +142,8 @@ def tile(tiler: Tiler) -> None:
                 ),
             ),
             cost=0,
-            loops=(Loop("along_K", ("K",), cost=5), Loop("along_N", ("N",))),
-            phases=2,
+            loops=(Loop("along_K", ("K",), cost=5),),
+            phases=1,
             running=(Running("scatter_sum_y_grad_slot", promoted(T, DType.i64), "along_K"),),
             temporaries=(
                 Temporary("scatter_sum_y_grad_stored_2", promoted(T, DType.i64), ("...", "N")),
@@ -138,9 +166,9 @@ def tile(tiler: Tiler) -> None:
                 Writes("x_grad", "x_grad"),
             ),
             cost=0,
-            loops=(Loop("along_repeats", ("x_grad.repeats",), cost=2),),
+            loops=(Loop("along_repeats", ("x_grad.repeats",), cost=1),),
             phases=1,
-            running=(Running("sum_value_slot", promoted(T, DType.f32), "along_repeats"),),
+            running=(Running("sum_value_slot", promoted(T, DType.i64), "along_repeats"),),
             sums="x_grad",
         ),
     )

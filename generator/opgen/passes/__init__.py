@@ -8,6 +8,7 @@ from opgen.passes.cuts import cut_at_shared_reads
 from opgen.passes.faults import make_faults_values
 from opgen.passes.graph import Graph
 from opgen.passes.reads import make_loads, push_reads_down
+from opgen.passes.scatters import free_scatters
 from opgen.passes.simplify import cheapen, simplify
 from opgen.passes.unroll import unroll_short_sums
 
@@ -35,7 +36,9 @@ def each_pass(op: Op) -> Iterator[tuple[str, Graph]]:
     for step in PIPELINE:
         graph = step(graph)
         yield step.__name__, graph
-    yield make_loads.__name__, make_loads(graph, op.signature)
+    for last in (make_loads, free_scatters):
+        graph = last(graph, op.signature)
+        yield last.__name__, graph
 
 
 def prepare(op: Op) -> Graph:

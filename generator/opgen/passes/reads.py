@@ -4,9 +4,9 @@ from collections.abc import Iterable, Mapping
 
 from opgen.core.signature import BATCH, Signature
 from opgen.core.terms import Term
-from opgen.ir.nodes import Const, Index, Input, Node, Read
+from opgen.ir.nodes import Const, Index, Input, Node, Read, Size, apply
 from opgen.ir.walk import postorder, rewrite
-from opgen.passes.affine import as_affine
+from opgen.passes.affine import Affine, as_affine
 from opgen.passes.cuts import Stage, is_costly_step
 from opgen.passes.graph import Graph
 from opgen.passes.simplify import simplified
@@ -111,6 +111,7 @@ def _pushed(read: Read) -> Node:
 
 def make_loads(graph: Graph, signature: Signature) -> Graph:
     # A dimension that `axes` places may have several strides, so no one stride can be scaled.
+    # Only reading it backwards is the same along each of them.
     several = signature.axis is not None and signature.axis.several
     tensors = (*signature.inputs, *signature.outputs) if several else ()
     irregular = {each.dims[-1] for each in tensors if each.dims[:-1] == (BATCH,)}
@@ -119,12 +120,20 @@ def make_loads(graph: Graph, signature: Signature) -> Graph:
         gathered: dict[str, Node] = {}
         terms: dict[tuple[str, str | None], Node] = {}
         for dim, position in zip(read.along, read.positions, strict=True):
-            affine = None if dim in irregular else as_affine(position)
-            if affine is None:
+            affine = _simplest_affine(position)
+            if not affine or (dim in irregular and affine != _mirror(dim)):
                 gathered[dim] = position
             else:
-                terms |= {(dim, by): rewrite([c], simplified)[c] for by, c in affine.items()}
+                terms |= {(dim, by): each for by, each in affine.items()}
         places = tuple(gathered), tuple(gathered.values()), tuple(terms), tuple(terms.values())
         return Load(read.value, *places, read.fallback, read.inside)
 
     return graph.rewritten(lambda _, node: load(node) if isinstance(node, Read) else node)
+
+
+def _simplest_affine(position: Node) -> Affine:
+    return {by: rewrite([c], simplified)[c] for by, c in (as_affine(position) or {}).items()}
+
+
+def _mirror(dim: str) -> Affine:
+    return _simplest_affine(apply("subtract", apply("subtract", Size(dim), 1), Index(dim)))

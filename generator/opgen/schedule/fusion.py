@@ -21,6 +21,7 @@ from opgen.passes.contract import FUSED_PRODUCT
 from opgen.passes.cuts import Stage, Stored, is_costly_step
 from opgen.passes.graph import Graph
 from opgen.passes.reads import Load, operands
+from opgen.passes.scatters import has_scatter
 from opgen.schedule.stages import Dims, Group, Sink, listed
 
 _LOAD, _COSTLY = 4, 12
@@ -54,6 +55,7 @@ def _outputs_by_dims(graph: Graph, signature: Signature) -> Iterable[list[Sink]]
         sink = Sink(value, dims, output.name)
         by_dims[output.name if sink.sums_repeats else dims].append(sink)
         if fault:
+            dims = fault.dims if has_scatter(value) else dims
             by_dims[dims].append(Sink(fault, dims, fault=output.name))
     return by_dims.values()
 

@@ -16,7 +16,7 @@ from opgen.schedule.code import Assign, Call, Do, For, Literal, Local, Name, Sta
 from opgen.schedule.frame import Declarations, Scope
 from opgen.schedule.names import dim_name, suggest
 from opgen.schedule.stages import Dims, Group, Sink, loop_dims
-from opgen.schedule.values import Block, Values
+from opgen.schedule.values import Block, Values, folded_type
 
 
 @dataclass(frozen=True)
@@ -41,8 +41,7 @@ def lower(group: Group, scope: Scope, name: str, sources: tuple[str, ...] | None
 
     lowering = _Lowering(group, scope)
     phases = lowering.scatter(scatter, temporaries) if scatter else lowering.sweeps()
-    frame, outer, tile = lowering.frame, lowering.outer, Local("tile")
-    rows = For(outer.positions[0], tile, outer.body)
+    frame, outer = lowering.frame, lowering.outer
     costs = lowering.values.costs()
     nest = Nest(
         kernel=name,
@@ -61,9 +60,45 @@ def lower(group: Group, scope: Scope, name: str, sources: tuple[str, ...] | None
         serves=None if group.serves is None else scope.ordered(group.serves),
         reports=tuple(sink.fault for sink in group.sinks if sink.fault),
         sums=group.sums,
+        copies=_only_copies(group),
     )
+    return _kernel(nest, outer, frame)
+
+
+def clearing(group: Group, filling: Nest, scope: Scope, name: str) -> Kernel:
+    """Gives a scatter's result what it has at the positions that nothing goes to."""
+    (scatter,) = (stage for stage in group.local if isinstance(stage, Scatter))
+    frame, block, result = Declarations(scope), Block(None, (Local("i"),)), filling.temporaries[0]
+    start = Call(
+        f"{scatter.fold}_of_nothing", (Name(frame.dtype(folded_type(scatter, scatter.fold))),)
+    )
+    block.body.append(
+        Assign(Subscript(frame.view(Writes, result.name, None), block.positions), start)
+    )
+    nest = Nest(
+        kernel=name,
+        outer=result.dims,
+        views=tuple(frame.views.values()),
+        cost=0,
+        temporaries=(result,),
+        dtypes={name: term for term, name in frame.dtypes.items()},
+        sources=filling.sources,
+    )
+    return _kernel(nest, block, frame)
+
+
+def _kernel(nest: Nest, outer: Block, frame: Declarations) -> Kernel:
+    tile = Local("tile")
+    rows = For(outer.positions[0], tile, outer.body)
     body: list[Statement] = [For(tile, Call("tiles", (Name("frame"),)), [rows])]
     return Kernel(nest, body, frozenset(frame.namer.taken))
+
+
+def _only_copies(group: Group) -> bool:
+    (sink, *others), value = group.sinks, group.sinks[0].value
+    return (
+        not others and bool(sink.output) and isinstance(value, Scatter) and value.dims == sink.dims
+    )
 
 
 def _fastest_dims(value: Node) -> list[str]:
@@ -100,24 +135,16 @@ class _Lowering:
         return order[-1][0] + 1 if order else 0
 
     def scatter(self, scatter: Scatter, temporaries: Sequence[Temporary]) -> int:
-        """Each row's owner clears the row and then folds values into it, in order."""
-        over, into = loop_dims(scatter), frozenset({scatter.into})
+        """Each row's owner folds values into the row, in order."""
+        over = loop_dims(scatter)
         running = self.values.start(scatter, scatter.fold, over)
-        block = self._block(into)
-        for temporary in temporaries:
-            view = self.frame.view(Writes, temporary.name, into)
-            block.body.append(
-                Assign(Subscript(view, block.positions), Call("identity", (running,)))
-            )
-        self._close(block, 0)
-
         block = self._block(over)
         value, position = self.values.compute(scatter.children, block)
         views = [Name(self.frame.scattered_view(t.name, over, scatter)) for t in temporaries]
         arguments = (running, views[0], views[-1], value, *block.positions, position)
         block.body.append(Do(Call("scatter", arguments)))
-        self._close(block, 1)
-        return 2
+        self._close(block, 0)
+        return 1
 
     def views(self) -> Iterator[View]:
         """Each with what tiling needs in order to tell whether a call uses it."""

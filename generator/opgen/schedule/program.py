@@ -16,7 +16,7 @@ from opgen.schedule.frame import Scope
 from opgen.schedule.fusion import group_stages
 from opgen.schedule.hoist import group_sources, with_hoists
 from opgen.schedule.host import coefficients, derivation, sent_values
-from opgen.schedule.lower import Kernel, lower
+from opgen.schedule.lower import Kernel, clearing, lower
 from opgen.schedule.names import Namer, suggest
 from opgen.schedule.stages import loop_dims
 from opgen.schedule.tidy import tidy
@@ -71,15 +71,18 @@ def schedule(op: Op) -> Program:
     groups = with_hoists([*fused, *summing], batched)
     # PTX allows only ASCII in a kernel's name.
     stem, kernel_names = signature.name if signature.name.isascii() else "op", Namer()
-    kernels = []
+    kernels, lowered = [], []
     for group in groups:
         sources = group_sources(group)
         fewer = tuple(sorted(sources)) if sources and sources < batched else None
         role = "kernel" if group is fused[-1] else "summed" if group.sums else "stage"
         role = role if group.serves is None else "hoisted"
-        kernels.append(lower(group, scope, kernel_names.claim(f"{stem}_{role}"), fewer))
+        lowered.append(kernel := lower(group, scope, kernel_names.claim(f"{stem}_{role}"), fewer))
+        if kernel.nest.scatters:
+            kernels.append(clearing(group, kernel.nest, scope, kernel_names.claim(f"{stem}_clear")))
+        kernels.append(kernel)
     host = derivation(op.steps, sent, located, known)
-    explanation = explain(groups, kernels, scope)
+    explanation = explain(groups, lowered, scope)
     reads = {y.name: _inputs_behind(graph, y.name) for y in signature.outputs if y.like}
     return Program(op, host, kernels, graph.checked, conditions, explanation, reads)
 

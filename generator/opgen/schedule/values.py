@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from opgen.core.terms import Term
 from opgen.ir.nodes import Apply, Cast, Const, Fold, Index, Input, Node, Scan
 from opgen.ir.walk import postorder
 from opgen.passes.cuts import Stage, Stored
@@ -28,6 +29,11 @@ from opgen.schedule.stages import Dims, Group
 
 _COSTLY = 12
 """Vector instructions in a typical costly primitive."""
+
+
+def folded_type(stage: Node, fold: Fold) -> Term:
+    """The extremes of nothing are those of the dtype that the values have in memory."""
+    return stage.type if fold in (Fold.SUM, Fold.PROD) else stage.children[0].storage
 
 
 @dataclass(eq=False)
@@ -91,7 +97,7 @@ class Values:
     def start(self, node: Node, fold: Fold, loop: Dims, phase: int = 0) -> Local:
         """Declares a stage's running state, and starts it ahead of its sweep."""
         hint = suggest(node, self._scope.names)
-        dtype = node.type if fold in (Fold.SUM, Fold.PROD) else node.children[0].storage
+        dtype = folded_type(node, fold)
         indexed = fold in (Fold.ARGMAX, Fold.ARGMIN)
         name = self._frame.namer.claim(f"{hint}_slot")
         self._frame.running.append(Running(name, dtype, self._frame.loop(loop), phase, indexed))

@@ -39,24 +39,35 @@ SIGNATURE = Signature(
 def derive(call: Call) -> None:
     """Works out sizes and defaults, checks conditions, and computes the kernels' numbers."""
     call.define("B", call.attribute("size"))
-    call.send("B", call.size("B"))
+    B = call.size("B")
+    call.send("condition", B > 0)
+    call.send("B", B)
 
 
 def tile(tiler: Tiler) -> None:
     """Declares each kernel's loops. The tiler merges their axes and deals out the work."""
     tiler.add(
         Nest(
+            "peaks_clear",
+            outer=("B",),
+            views=(Writes("y_stored", "y_stored"),),
+            cost=0,
+            temporaries=(Temporary("y_stored", promoted(T), ("B",)),),
+            dtypes={"T": T},
+        ),
+    )
+    tiler.add(
+        Nest(
             "peaks_stage",
             outer=(),
             views=(
-                Writes("y_stored", "y_stored", loop="along_B"),
                 Reads("x", "x", loop="along_N"),
                 Reads("to", "to", loop="along_N"),
-                Writes("y_stored_at", "y_stored", loop="along_N", gathered=("B",), varies=("N",)),
+                Writes("y_stored", "y_stored", loop="along_N", gathered=("B",), varies=("N",)),
             ),
             cost=0,
-            loops=(Loop("along_N", ("N",), cost=1), Loop("along_B", ("B",))),
-            phases=2,
+            loops=(Loop("along_N", ("N",), cost=1),),
+            phases=1,
             running=(Running("y_slot", T, "along_N"),),
             temporaries=(Temporary("y_stored", promoted(T), ("B",)),),
             scatters=True,
@@ -64,18 +75,23 @@ def tile(tiler: Tiler) -> None:
     )
     tiler.add(
         Nest(
-            "peaks_kernel",
+            "peaks_stage_2",
             outer=(),
-            views=(
-                Reads("to", "to", loop="along_N"),
-                Reads("y_stored", "y_stored", loop="along_B"),
-                Writes("y", "y", loop="along_B"),
-            ),
-            cost=0,
-            loops=(Loop("along_N", ("N",), cost=1), Loop("along_B", ("B",))),
-            phases=2,
+            views=(Reads("to", "to", loop="along_N"),),
+            cost=1,
+            loops=(Loop("along_N", ("N",), cost=1),),
+            phases=1,
             running=(Running("max_value_slot", promoted(DType.i64), "along_N"),),
             reports=("y",),
+        ),
+    )
+    tiler.add(
+        Nest(
+            "peaks_kernel",
+            outer=("B",),
+            views=(Reads("y_stored", "y_stored"), Writes("y", "y")),
+            cost=0,
+            copies=True,
         ),
     )
 

@@ -7,43 +7,53 @@ lanes that one thread holds. A loop position carries its bound, which masks ever
 
 from opgen.runtime.kernel.language import (
     accumulate,
-    identity,
     outside,
     report,
     result,
     running_max,
     running_sum,
     scatter,
+    sum_of_nothing,
     sweep,
     tiles,
+    where,
 )
 
 
+def totals_clear(frame):
+    y_stored = frame.y_stored
+    T_or_i64 = frame.T_or_i64
+    for tile in tiles(frame):
+        for i in tile:
+            y_stored[i] = sum_of_nothing(T_or_i64)
+
+
 def totals_stage(frame):
-    y_stored, rounding_errors, x, to = frame.y_stored, frame.rounding_errors, frame.x, frame.to
-    y_slot, along_B, along_N = frame.y_slot, frame.along_B, frame.along_N
-    y_stored_at, rounding_errors_at = frame.y_stored_at, frame.rounding_errors_at
+    x, to = frame.x, frame.to
+    y_slot, along_N, y_stored = frame.y_slot, frame.along_N, frame.y_stored
+    rounding_errors = frame.rounding_errors
     for tile in tiles(frame):
         for row in tile:
             y_so_far = running_sum(y_slot, row)
-            for b in sweep(along_B, row, 0):
-                y_stored[row, b] = identity(y_so_far)
-                rounding_errors[row, b] = identity(y_so_far)
-            for n in sweep(along_N, row, 1):
-                scatter(y_so_far, y_stored_at, rounding_errors_at, x[row, n], row, n, to[row, n])
+            for n in sweep(along_N, row, 0):
+                scatter(y_so_far, y_stored, rounding_errors, x[row, n], row, n, to[row, n])
 
 
-def totals_kernel(frame):
-    to, y_stored, y = frame.to, frame.y_stored, frame.y
+def totals_stage_2(frame):
+    to = frame.to
     max_value_slot, along_N, B = frame.max_value_slot, frame.along_N, frame.B
-    along_B_F = frame.along_B_F
+    condition_2, condition = frame.condition_2, frame.condition
     for tile in tiles(frame):
         for row in tile:
             max_value_so_far = running_max(max_value_slot, row)
             for n in sweep(along_N, row, 0):
                 accumulate(max_value_so_far, n, outside(to[row, n], B, 1))
             max_value = result(max_value_so_far)
-            for bf in sweep(along_B_F, row, 0):
-                y[row, bf] = y_stored[row, bf]
-            for bf in sweep(along_B_F, row, 1):
-                report(frame, max_value, row, bf)
+            report(frame, where(condition, where(condition_2, max_value, 0), 0), row)
+
+
+def totals_kernel(frame):
+    y_stored, y = frame.y_stored, frame.y
+    for tile in tiles(frame):
+        for i in tile:
+            y[i] = y_stored[i]

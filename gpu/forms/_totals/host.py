@@ -25,23 +25,34 @@ SIGNATURE = Signature(
 def derive(call: Call) -> None:
     """Works out sizes and defaults, checks conditions, and computes the kernels' numbers."""
     call.define("B", call.attribute("size"))
-    call.send("B", call.size("B"))
+    call.send("condition", call.size("F") > 0)
+    B = call.size("B")
+    call.send("condition_2", B > 0)
+    call.send("B", B)
 
 
 def tile(tiler: Tiler) -> None:
     """Declares each kernel's loops. The tiler merges their axes and deals out the work."""
     tiler.add(
         Nest(
+            "totals_clear",
+            outer=("B", "F"),
+            views=(Writes("y_stored", "y_stored"),),
+            cost=0,
+            temporaries=(Temporary("y_stored", promoted(T, DType.i64), ("B", "F")),),
+            dtypes={"T_or_i64": promoted(T, DType.i64)},
+        ),
+    )
+    tiler.add(
+        Nest(
             "totals_stage",
             outer=("F",),
             views=(
-                Writes("y_stored", "y_stored", loop="along_B"),
-                Writes("rounding_errors", "rounding_errors", loop="along_B"),
                 Reads("x", "x", loop="along_N"),
                 Reads("to", "to", loop="along_N"),
-                Writes("y_stored_at", "y_stored", loop="along_N", gathered=("B",), varies=("N",)),
+                Writes("y_stored", "y_stored", loop="along_N", gathered=("B",), varies=("N",)),
                 Writes(
-                    "rounding_errors_at",
+                    "rounding_errors",
                     "rounding_errors",
                     loop="along_N",
                     gathered=("B",),
@@ -49,8 +60,8 @@ def tile(tiler: Tiler) -> None:
                 ),
             ),
             cost=0,
-            loops=(Loop("along_N", ("N",), cost=1), Loop("along_B", ("B",))),
-            phases=2,
+            loops=(Loop("along_N", ("N",), cost=1),),
+            phases=1,
             running=(Running("y_slot", promoted(T, DType.i64), "along_N"),),
             temporaries=(
                 Temporary("y_stored", promoted(T, DType.i64), ("B", "F")),
@@ -61,18 +72,23 @@ def tile(tiler: Tiler) -> None:
     )
     tiler.add(
         Nest(
-            "totals_kernel",
+            "totals_stage_2",
             outer=(),
-            views=(
-                Reads("to", "to", loop="along_N"),
-                Reads("y_stored", "y_stored", loop="along_B_F"),
-                Writes("y", "y", loop="along_B_F"),
-            ),
-            cost=0,
-            loops=(Loop("along_N", ("N",), cost=1), Loop("along_B_F", ("B", "F"))),
-            phases=2,
+            views=(Reads("to", "to", loop="along_N"),),
+            cost=2,
+            loops=(Loop("along_N", ("N",), cost=1),),
+            phases=1,
             running=(Running("max_value_slot", promoted(DType.i64), "along_N"),),
             reports=("y",),
+        ),
+    )
+    tiler.add(
+        Nest(
+            "totals_kernel",
+            outer=("B", "F"),
+            views=(Reads("y_stored", "y_stored"), Writes("y", "y")),
+            cost=0,
+            copies=True,
         ),
     )
 

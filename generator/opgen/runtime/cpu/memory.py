@@ -13,7 +13,18 @@ from opgen.runtime.kernel.place import Place, from_lanes, interleave, separate
 from opgen.runtime.lanes.context import builder, call, mangle
 from opgen.runtime.lanes.control import any_lane
 from opgen.runtime.lanes.permutes import can_permute, permuted
-from opgen.runtime.lanes.vector import I1, I8, I32, I64, Vector, counting, filled, join, shaped
+from opgen.runtime.lanes.vector import (
+    I1,
+    I8,
+    I32,
+    I64,
+    Vector,
+    counting,
+    filled,
+    join,
+    select,
+    shaped,
+)
 from opgen.runtime.tiling.key import Layout
 from opgen.runtime.tiling.workspace import CACHE_LINE
 
@@ -162,8 +173,8 @@ def _any_live(place: Place) -> Vector | None:
     return place.position.first < place.position.end if place.guarded else None
 
 
-def _lane_pointers(place: Place) -> tuple[list[ir.Value], ir.Value]:
-    """For each part, a vector of pointers; and the mask."""
+def _lane_addresses(place: Place) -> tuple[list[Vector], Vector]:
+    """For each part, a vector of addresses; and the mask."""
     count, live = place.position.walk.lanes, place.live()
     offsets = place.offset.broadcast(count) + place.position.spread() * place.stride.broadcast(
         count
@@ -172,20 +183,33 @@ def _lane_pointers(place: Place) -> tuple[list[ir.Value], ir.Value]:
         offsets += place.scattered[0]
     size = filled(place.element, 1, 0).width // 8
     origin = Vector(builder().ptrtoint(place.origin, I64)).broadcast(count)
-    type_ = ir.VectorType(place.origin.type, count)
-    addresses = (origin + (offsets * place.parts + part) * size for part in range(place.parts))
-    return [builder().inttoptr(each.value, type_) for each in addresses], live.value
+    return [origin + (offsets * place.parts + at) * size for at in range(place.parts)], live
 
 
 def _gather(place: Place) -> list[Vector]:
-    pointers, live = _lane_pointers(place)
-    zeros = filled(place.element, live.type.count, 0).value
-    name = f"llvm.masked.gather.{mangle(zeros.type)}.v{live.type.count}p0"
-    return [Vector(call(name, zeros.type, [each, I32(ALIGN), live, zeros])) for each in pointers]
+    """One load for each lane, which outruns the gather instructions. A masked one reads a zero."""
+    emit, (addresses, live) = builder(), _lane_addresses(place)
+    with emit.goto_entry_block():
+        zero, listed = emit.alloca(place.element), emit.alloca(addresses[0].value.type)
+        emit.store(place.element(0), zero)
+    nowhere = Vector(emit.ptrtoint(zero, I64)).broadcast(live.count)
+    entries = emit.bitcast(listed, place.origin.type.as_pointer())
+
+    def part(each: Vector) -> Vector:
+        emit.store(select(live, each, nowhere).value, listed)
+        # Left to itself, LLVM would take each address out of its register, at twice the cost.
+        pointers = [
+            emit.load_atomic(emit.gep(entries, [I64(lane)]), "monotonic", 8)
+            for lane in range(live.count)
+        ]
+        return join([Vector(emit.load(pointer, align=ALIGN)) for pointer in pointers])
+
+    return [part(each) for each in addresses]
 
 
 def _scatter(place: Place, parts: Sequence[Vector]) -> None:
-    pointers, live = _lane_pointers(place)
-    for each, part in zip(pointers, parts, strict=True):
+    addresses, live = _lane_addresses(place)
+    for each, part in zip(addresses, parts, strict=True):
+        pointers = builder().inttoptr(each.value, ir.VectorType(place.origin.type, part.count))
         name = f"llvm.masked.scatter.{mangle(part.value.type)}.v{part.count}p0"
-        call(name, ir.VoidType(), [part.value, each, I32(ALIGN), live])
+        call(name, ir.VoidType(), [part.value, pointers, I32(ALIGN), live.value])

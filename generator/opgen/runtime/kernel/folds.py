@@ -19,11 +19,13 @@ class Fold:
     start: Callable[[DType], float]
     combine: Callable[[State, State], State]
     """Commutative, so every thread of a team ends a reduction with the same bits."""
-    indexed: bool = False
+    extend: Callable[[State, State], State] | None = None
+    """If its state has a position: a cheaper `combine`, for an operand from a later one."""
 
     def identity(self, dtype: DType) -> State:
+        """If no value beats the start, all are equal to it, and the first is the answer."""
         value = widen(constant(self.start(dtype)), promote(setting().work, dtype))
-        return (value, constant(limits(DType.i64)[1])) if self.indexed else (value,)
+        return (value, constant(0)) if self.extend else (value,)
 
     def drifts(self, dtype: DType) -> bool:
         """Whether its rounding error grows with each step, unless it is compensated."""
@@ -51,6 +53,10 @@ def _first_extreme(beats: str) -> Callable[[State, State], State]:
     return combine
 
 
+def _later_extreme(stays: str) -> Callable[[State, State], State]:
+    return lambda a, b: choose(apply(stays, a[0], b[0]) | (a[0] != a[0]), a, b)
+
+
 def choose(condition: Lanes, a: State, b: State) -> State:
     return tuple(apply("where", condition, x, y) for x, y in zip(a, b, strict=True))
 
@@ -70,5 +76,5 @@ SUM = Fold(lambda dtype: 0, _add)
 PROD = Fold(lambda dtype: 1, _by("multiply"))
 MAX = Fold(lambda dtype: limits(dtype)[0], _by("maximum"))
 MIN = Fold(lambda dtype: limits(dtype)[1], _by("minimum"))
-ARGMAX = Fold(MAX.start, _first_extreme("greater"), indexed=True)
-ARGMIN = Fold(MIN.start, _first_extreme("less"), indexed=True)
+ARGMAX = Fold(MAX.start, _first_extreme("greater"), _later_extreme("greater_equal"))
+ARGMIN = Fold(MIN.start, _first_extreme("less"), _later_extreme("less_equal"))

@@ -75,10 +75,13 @@ advance = primitive(scans.advance)
 scatter = primitive(scatters.scatter)
 
 
-@primitive
-def identity(running: Running) -> Lanes:
-    """What a scatter leaves at the positions that nothing goes to."""
-    return running.fold.identity(running.slot.state.dtype)[0]
+def _of_nothing(fold: folds.Fold) -> Callable[[DType], Lanes]:
+    return primitive(lambda dtype: fold.identity(dtype)[0])
+
+
+sum_of_nothing = _of_nothing(folds.SUM)
+max_of_nothing = _of_nothing(folds.MAX)
+min_of_nothing = _of_nothing(folds.MIN)
 
 
 @primitive

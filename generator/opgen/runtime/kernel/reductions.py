@@ -67,11 +67,13 @@ class Running:
         pieces = list(zip(*(split(broadcast(x, lanes), count) for x in operands), strict=True))
         # The lanes of an even walk's group are live together, so one choice serves them all.
         alike = max(position.walk.width // count, 1) if position.walk.even else 1
+        in_order = self.slot.key.walk(self.slot.state.loop).rank == 1
+        combine = (self.fold.extend if in_order else None) or self.fold.combine
 
         def fold(mask: Vector | None) -> None:
             state = self.get()
             for at in range(0, len(pieces), alike):
-                folded = reduce(self.fold.combine, pieces[at : at + alike], state)
+                folded = reduce(combine, pieces[at : at + alike], state)
                 if mask is not None:
                     live = mask.broadcast(lanes).split(count)[at]
                     folded = choose(from_vectors(DType.bool, [live]), folded, state)

@@ -11,7 +11,7 @@ from opgen.runtime.kernel.flow import either
 from opgen.runtime.kernel.folds import State, choose
 from opgen.runtime.kernel.positions import Position
 from opgen.runtime.kernel.reductions import Running
-from opgen.runtime.lanes.context import setting
+from opgen.runtime.lanes.context import builder, setting
 from opgen.runtime.lanes.control import any_lane, loop
 from opgen.runtime.lanes.machine import absolute
 from opgen.runtime.lanes.pointwise import apply
@@ -36,7 +36,8 @@ def advance(
     running.set((last,))
     if running.flushed is not None and decay is None:
         result = running.flushed.get() + result
-        running.flush(running.flushed)
+        with builder().if_then(running.is_due(position).value, likely=False):
+            running.flush(running.flushed)
     return widen(result, dtype)
 
 

@@ -8,7 +8,7 @@ from opgen.runtime.kernel import folds
 from opgen.runtime.kernel.reductions import Running
 from opgen.runtime.kernel.views import Subscript, View
 from opgen.runtime.lanes.context import builder
-from opgen.runtime.lanes.value import Lanes, broadcast, widen
+from opgen.runtime.lanes.value import Lanes, broadcast, from_vectors, widen
 from opgen.runtime.lanes.vector import I64, Vector, select
 
 
@@ -18,7 +18,11 @@ def scatter(running: Running, target: View, errors: View, value: Lanes, *at: Sub
     if running.slot.key.phase is not None:
         _atomically(fold, target, value, at)
     elif fold.drifts(value.dtype):
-        total, error = folds.two_sum(target.load(*at), errors.load(*at) + value)
+        # A total of 0 is exact, so `errors` needs no clearing.
+        before = target.load(*at)
+        pairs = zip(before.vectors, errors.load(*at).vectors, strict=True)
+        left = from_vectors(before.dtype, [select(a.equals(0), 0, error) for a, error in pairs])
+        total, error = folds.two_sum(before, left + value)
         errors.store(error, *at)
         target.store(total, *at)
     else:

@@ -120,10 +120,15 @@ class Addressing:
         sizes, own = self._geometry.axes, tensor.strides or {}
         shifted = dict.fromkeys(shift.dim for shift in view.shifts)
         address = _Linear({d: s for d, s in own.items() if d not in (*shifted, *view.gathered)})
+        # Along several axes, the only shift is the one that reverses each.
+        mirrored = [dim for dim in shifted if len(sizes[dim]) != 1]
+        for dim in own.keys() & mirrored:
+            last = sum((size - 1) * step for size, step in zip(sizes[dim], own[dim], strict=True))
+            address = address.plus(_Linear({dim: own[dim]}, -last), -1)
         address = self._from_window(address, tensor.local)
 
         bounds: list[View] = []
-        for dim in shifted:
+        for dim in (each for each in shifted if each not in mirrored):
             position = self._position(shift for shift in view.shifts if shift.dim == dim)
             address = address.plus(position, own.get(dim, (0,))[0])
             if self._can_leave(position, prod(sizes[dim])):

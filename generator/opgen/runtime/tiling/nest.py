@@ -115,7 +115,7 @@ class Nest:
     scans: bool = False
     """Whether its sweep must go in row-major order."""
     scatters: bool = False
-    """Whether its first sweep clears a temporary, and its second folds values into that."""
+    """Whether its sweep folds values into a temporary, which the nest before it has cleared."""
     sources: tuple[str, ...] | None = None
     """If given, it skips the axes of `...` along which all of these inputs are repeated."""
     serves: tuple[str, ...] | None = None
@@ -126,6 +126,8 @@ class Nest:
     """If given, its sweep covers the axes along which this gradient's input is repeated."""
     repeats: tuple[tuple[str, int], ...] = ()
     """Those axes, which tiling fills in."""
+    copies: bool = False
+    """Whether it only reads a temporary and writes an output. If it can, that takes its place."""
 
     @property
     def is_one_pass(self) -> bool:

@@ -7,7 +7,7 @@ and the temporary holds only that window. Nothing is computed twice, and a strip
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import product
+from itertools import dropwhile, product
 
 from opgen.runtime.tiling.addressing import Axes, Window
 from opgen.runtime.tiling.device import Cpu, Cuda, Device
@@ -65,7 +65,7 @@ def _cut(nests: Sequence[Nest], sizes: Mapping[str, int], axes: Axes, room: int)
     if stretch is None:
         return Strips([(nest, {}) for nest in nests])
 
-    kept = _filled(stretch.inside).difference(*map(touched, stretch.after))
+    kept = _filled(stretch.inside).difference(*map(touched, (*stretch.before, *stretch.after)))
     local = {name: size for name, size in sizes.items() if name in kept}
     windows = _windows(stretch.axes, axes, ceil_div(sum(local.values()), room))
     # If these dimensions are cut as far as they go, the largest temporaries may have others.
@@ -106,6 +106,10 @@ def _shared_dims(nests: Sequence[Nest]) -> list[str]:
     filled = _filled(nests)
     views = [view for nest in nests for view in nest.views if view.source in filled]
     moved = {dim for view in views for dim in (*view.gathered, *(s.dim for s in view.shifts))}
+    # A scatter moves whole rows along these, and narrow strips would waste its vectors.
+    for nest in (each for each in nests if each.scatters):
+        dims = nest.temporaries[0].dims
+        moved.update(dropwhile(nest.outer.__contains__, dims))
     return [d for d in nests[0].outer if d not in moved and all(d in nest.outer for nest in nests)]
 
 

@@ -48,10 +48,22 @@ class Tiler:
         selected = select(self._declared, self._geometry, self._worth_hoisting)
         self._selected = {each.nest.kernel: each for each in selected}
         self._nests = [each.nest for each in selected]
+        self._nests = [nest for nest in self._nests if not self._spare_copy(nest)]
         strips = self._strips()
         self._reserve(strips)
         launches = [each for step in strips.steps for each in self._launches(*step)]
         return Tiling(tuple(launches), self._workspace.size)
+
+    def _spare_copy(self, nest: Nest) -> bool:
+        """Has an output serve as the temporary that it would be a copy of, if they are alike."""
+        if not nest.copies:
+            return False
+        source, target = (view.source for view in nest.views)
+        filler = next(n for n in self._nests if any(t.name == source for t in n.temporaries))
+        alike = self._resolve(filler.temporaries[0].dtype) is self._tensors[target].dtype
+        if alike and filler.sources is None:
+            self._tensors[source] = self._tensors[target]
+        return source in self._tensors
 
     def _resolve(self, term: Term) -> DType:
         return resolve(term, self._geometry.dtypes, self._geometry.work)
@@ -78,6 +90,7 @@ class Tiler:
             each.name: count(self._axes(nest, {}), each.dims) * self._resolve(each.dtype).itemsize
             for nest in self._nests
             for each in nest.temporaries
+            if each.name not in self._tensors
         }
         axes = self._geometry.axes
         job = sum(
@@ -99,7 +112,7 @@ class Tiler:
         for at, (nest, _) in enumerate(strips.steps):
             lives |= {n: range(lives[n].start if n in lives else at, at + 1) for n in touched(nest)}
         for nest in self._nests:
-            for each in nest.temporaries:
+            for each in (t for t in nest.temporaries if t.name not in self._tensors):
                 window, dtype = strips.held.get(each.name, {}), self._resolve(each.dtype)
                 axes = self._axes(nest, window)
                 offset = self._workspace.reserve(count(axes, each.dims), dtype, lives[each.name])

@@ -5,7 +5,7 @@ numba-cuda compiles one for each tiling key. A team of threads takes one tile, a
 lanes that one thread holds. A loop position carries its bound, which masks every access through it.
 """
 
-from opgen.runtime.kernel.language import accumulate, result, running_sum, sweep, tiles, where
+from opgen.runtime.kernel.language import accumulate, result, running_sum, sweep, tiles
 
 
 def correlate_grad_stage(frame):
@@ -22,14 +22,14 @@ def correlate_grad_stage(frame):
 
 def correlate_grad_stage_2(frame):
     y_grad, x_shifted, taps_grad = frame.y_grad, frame.x_shifted, frame.taps_grad
-    sum_value_slot, along_W, taps_wanted = frame.sum_value_slot, frame.along_W, frame.taps_wanted
+    sum_value_slot, along_W = frame.sum_value_slot, frame.along_W
     for tile in tiles(frame):
         for row in tile:
             sum_value_so_far = running_sum(sum_value_slot, row)
             for w in sweep(along_W, row, 0):
                 accumulate(sum_value_so_far, w, y_grad[row, w], x_shifted[row, w])
             sum_value = result(sum_value_so_far)
-            taps_grad[row] = where(taps_wanted, sum_value, 0.0)
+            taps_grad[row] = sum_value
 
 
 def correlate_grad_kernel(frame):

@@ -28,7 +28,6 @@ SIGNATURE = Signature(
 
 def derive(call: Call) -> None:
     """Works out sizes and defaults, checks conditions, and computes the kernels' numbers."""
-    call.specialize("taps_wanted", call.chosen("taps_wanted", True))
 
 
 def tile(tiler: Tiler) -> None:
@@ -63,7 +62,7 @@ def tile(tiler: Tiler) -> None:
                 ),
                 Writes("taps_grad", "taps_grad"),
             ),
-            cost=1,
+            cost=0,
             loops=(Loop("along_W", ("W",), cost=1),),
             phases=1,
             running=(Running("sum_value_slot", promoted(DType.f32), "along_W"),),

@@ -7,38 +7,42 @@ lanes that one thread holds. A loop position carries its bound, which masks ever
 
 from opgen.runtime.kernel.language import (
     accumulate,
-    identity,
     outside,
     report,
     result,
     running_max,
     running_sum,
     scatter,
+    sum_of_nothing,
     sweep,
     tiles,
     where,
 )
 
 
-def embed_grad_stage(frame):
+def embed_grad_clear(frame):
     scatter_sum_y_grad_stored = frame.scatter_sum_y_grad_stored
-    rounding_errors, y_grad, ids = frame.rounding_errors, frame.y_grad, frame.ids
-    scatter_sum_y_grad_slot, along_V = frame.scatter_sum_y_grad_slot, frame.along_V
-    along_N, scatter_sum_y_grad_stored_at = frame.along_N, frame.scatter_sum_y_grad_stored_at
-    rounding_errors_at = frame.rounding_errors_at
+    T = frame.T
+    for tile in tiles(frame):
+        for i in tile:
+            scatter_sum_y_grad_stored[i] = sum_of_nothing(T)
+
+
+def embed_grad_stage(frame):
+    y_grad, ids = frame.y_grad, frame.ids
+    scatter_sum_y_grad_slot, along_N = frame.scatter_sum_y_grad_slot, frame.along_N
+    scatter_sum_y_grad_stored = frame.scatter_sum_y_grad_stored
+    rounding_errors = frame.rounding_errors
     for tile in tiles(frame):
         for row in tile:
             scatter_sum_y_grad_so_far = running_sum(scatter_sum_y_grad_slot, row)
-            for v in sweep(along_V, row, 0):
-                scatter_sum_y_grad_stored[row, v] = identity(scatter_sum_y_grad_so_far)
-                rounding_errors[row, v] = identity(scatter_sum_y_grad_so_far)
-            for n in sweep(along_N, row, 1):
+            for n in sweep(along_N, row, 0):
                 y_grad_n = y_grad[row, n]
                 total = ids[row, n] + 0
                 scatter(
                     scatter_sum_y_grad_so_far,
-                    scatter_sum_y_grad_stored_at,
-                    rounding_errors_at,
+                    scatter_sum_y_grad_stored,
+                    rounding_errors,
                     y_grad_n,
                     row,
                     n,
@@ -46,19 +50,22 @@ def embed_grad_stage(frame):
                 )
 
 
-def embed_grad_kernel(frame):
-    ids, scatter_sum_y_grad_stored = frame.ids, frame.scatter_sum_y_grad_stored
-    table_grad = frame.table_grad
+def embed_grad_stage_2(frame):
+    ids = frame.ids
     max_value_slot, along_N, V = frame.max_value_slot, frame.along_N, frame.V
-    along_V_D, table_wanted = frame.along_V_D, frame.table_wanted
+    table_wanted, condition_2, condition = frame.table_wanted, frame.condition_2, frame.condition
     for tile in tiles(frame):
         for row in tile:
             max_value_so_far = running_max(max_value_slot, row)
             for n in sweep(along_N, row, 0):
                 accumulate(max_value_so_far, n, outside(ids[row, n], V, 1))
             max_value = result(max_value_so_far)
-            for vd in sweep(along_V_D, row, 0):
-                table_grad[row, vd] = where(table_wanted, scatter_sum_y_grad_stored[row, vd], 0.0)
-            where_table_wanted = where(table_wanted, max_value, 0)
-            for vd in sweep(along_V_D, row, 1):
-                report(frame, where_table_wanted, row, vd)
+            where_value = where(condition_2, where(table_wanted, max_value, 0), 0)
+            report(frame, where(condition, where_value, 0), row)
+
+
+def embed_grad_kernel(frame):
+    scatter_sum_y_grad_stored, table_grad = frame.scatter_sum_y_grad_stored, frame.table_grad
+    for tile in tiles(frame):
+        for i in tile:
+            table_grad[i] = scatter_sum_y_grad_stored[i]

@@ -7,39 +7,42 @@ lanes that one thread holds. A loop position carries its bound, which masks ever
 
 from opgen.runtime.kernel.language import (
     accumulate,
-    identity,
     outside,
     report,
     result,
     running_max,
     running_sum,
     scatter,
+    sum_of_nothing,
     sweep,
     tiles,
     where,
 )
 
 
-def take_grad_stage(frame):
+def take_grad_clear(frame):
     scatter_sum_y_grad_stored = frame.scatter_sum_y_grad_stored
-    rounding_errors, y_grad, ids = frame.rounding_errors, frame.y_grad, frame.ids
-    scatter_sum_y_grad_slot, along_V = frame.scatter_sum_y_grad_slot, frame.along_V
-    along_batch = frame.along_batch
-    scatter_sum_y_grad_stored_at = frame.scatter_sum_y_grad_stored_at
-    rounding_errors_at = frame.rounding_errors_at
+    f32 = frame.f32
+    for tile in tiles(frame):
+        for i in tile:
+            scatter_sum_y_grad_stored[i] = sum_of_nothing(f32)
+
+
+def take_grad_stage(frame):
+    y_grad, ids = frame.y_grad, frame.ids
+    scatter_sum_y_grad_slot, along_batch = frame.scatter_sum_y_grad_slot, frame.along_batch
+    scatter_sum_y_grad_stored = frame.scatter_sum_y_grad_stored
+    rounding_errors = frame.rounding_errors
     for tile in tiles(frame):
         for row in tile:
             scatter_sum_y_grad_so_far = running_sum(scatter_sum_y_grad_slot, row)
-            for v in sweep(along_V, row, 0):
-                scatter_sum_y_grad_stored[row, v] = identity(scatter_sum_y_grad_so_far)
-                rounding_errors[row, v] = identity(scatter_sum_y_grad_so_far)
-            for b in sweep(along_batch, row, 1):
+            for b in sweep(along_batch, row, 0):
                 y_grad_b = y_grad[row, b]
                 total = ids[row, b] + 0
                 scatter(
                     scatter_sum_y_grad_so_far,
-                    scatter_sum_y_grad_stored_at,
-                    rounding_errors_at,
+                    scatter_sum_y_grad_stored,
+                    rounding_errors,
                     y_grad_b,
                     row,
                     b,
@@ -47,19 +50,21 @@ def take_grad_stage(frame):
                 )
 
 
-def take_grad_kernel(frame):
-    ids, scatter_sum_y_grad_stored = frame.ids, frame.scatter_sum_y_grad_stored
-    table_grad = frame.table_grad
+def take_grad_stage_2(frame):
+    ids = frame.ids
     max_value_slot, along_batch, V = frame.max_value_slot, frame.along_batch, frame.V
-    along_V, table_wanted = frame.along_V, frame.table_wanted
+    table_wanted, condition = frame.table_wanted, frame.condition
     for tile in tiles(frame):
         for row in tile:
             max_value_so_far = running_max(max_value_slot, row)
             for b in sweep(along_batch, row, 0):
                 accumulate(max_value_so_far, b, outside(ids[row, b], V, 1))
             max_value = result(max_value_so_far)
-            for v in sweep(along_V, row, 0):
-                table_grad[row, v] = where(table_wanted, scatter_sum_y_grad_stored[row, v], 0.0)
-            where_table_wanted = where(table_wanted, max_value, 0)
-            for v in sweep(along_V, row, 1):
-                report(frame, where_table_wanted, row, v)
+            report(frame, where(condition, where(table_wanted, max_value, 0), 0), row)
+
+
+def take_grad_kernel(frame):
+    scatter_sum_y_grad_stored, table_grad = frame.scatter_sum_y_grad_stored, frame.table_grad
+    for tile in tiles(frame):
+        for i in tile:
+            table_grad[i] = scatter_sum_y_grad_stored[i]

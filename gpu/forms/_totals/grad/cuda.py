@@ -10,11 +10,11 @@ from opgen.runtime.kernel.language import outside, report, tiles, where
 
 def totals_grad_kernel(frame):
     to, y_grad, x_grad = frame.to, frame.y_grad, frame.x_grad
-    x_wanted, B = frame.x_wanted, frame.B
+    B, x_wanted = frame.B, frame.x_wanted
     for tile in tiles(frame):
         for i in tile:
             to_i = to[i]
-            where_x_wanted = where(x_wanted, y_grad[i, to_i], 0.0)
-            where_x_wanted_2 = where(x_wanted, outside(to_i, B, 1), 0)
-            x_grad[i] = where_x_wanted
-            report(frame, where_x_wanted_2, i)
+            y_grad_value = y_grad[i, to_i]
+            where_x_wanted = where(x_wanted, outside(to_i, B, 1), 0)
+            x_grad[i] = y_grad_value
+            report(frame, where_x_wanted, i)

@@ -42,7 +42,7 @@ def tile(tiler: Tiler) -> None:
                 Reads("y_grad", "y_grad", gathered=("B",), varies=("N",)),
                 Writes("x_grad", "x_grad"),
             ),
-            cost=2,
+            cost=1,
             reports=("x_grad",),
         ),
     )
