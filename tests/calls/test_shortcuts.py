@@ -84,7 +84,7 @@ def test_emulation_and_tracing_are_seen():
     assert shortcuts.run((X, 1), (), None, False, None) is not None
     with opgen.emulate_cuda():
         assert shortcuts.run((X, 1), (), None, False, None) is None
-    with pytest.raises(DTypeError, match="graph|array|argument"):
+    with pytest.raises(DTypeError, match=r"graph|array|argument"):
         opgen.fuse(lambda: ops.add(X, 1)).trace()
 
 
@@ -120,6 +120,7 @@ def test_tensors_that_are_more_than_their_memory_are_told_apart():
         ops.add(emptied, 1)
 
 
+@pytest.mark.filterwarnings("ignore:.*torch.jit.script.*:DeprecationWarning")
 @pytest.mark.parametrize("learns", [False, True])
 def test_modes_and_transforms_are_seen(learns):
     class Counting(TorchDispatchMode):

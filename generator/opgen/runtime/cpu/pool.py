@@ -7,7 +7,7 @@ import os
 import threading
 
 from opgen.runtime.cpu import threads
-from opgen.runtime.cpu.native.layout import Pool, Seat
+from opgen.runtime.cpu.native.layout import NEVER, Pool, Seat
 from opgen.runtime.cpu.routines import immortal
 
 _Words = ctypes.c_int64 * (Pool.SIZE + Seat.SIZE * threads.MAX_THREADS)
@@ -24,9 +24,9 @@ def address() -> int:
         words[Pool.THREADS] = threads.get_num_threads()
 
     def reset() -> None:
-        """A forked child has no workers and no launch."""
+        """A forked child has no workers, of ours or of another library's, and no launch."""
         ctypes.memset(words, 0, ctypes.sizeof(words))
-        words[Pool.MAIN_THREAD], words[Pool.FORKED] = threading.get_ident(), True
+        words[Pool.MAIN_THREAD], words[Pool.BORROWS_FROM] = threading.get_ident(), NEVER
         resize()
 
     threads.on_change(resize)

@@ -164,6 +164,8 @@ MOST_BLOCKS = 256
 KEPT_FROM = 64 << 10
 """Bytes. malloc does well with less."""
 
+NEVER = (1 << 63) - 1
+
 LINE_WORDS = 16
 """Words that different threads write lie this far apart: cache lines are fetched in pairs."""
 
@@ -176,7 +178,8 @@ class Pool(IntEnum):
     """How many workers there are."""
     BUSY = 2
     MAIN_THREAD = 3
-    FORKED = 4
+    BORROWS_FROM = 4
+    """The time before which no other library's threads are used."""
     NEXT_BLOCK = LINE_WORDS
     """The first unclaimed block among those that no seat was offered."""
     SIZE = 2 * LINE_WORDS
