@@ -5,10 +5,12 @@ BIN := .venv/bin
 
 .PHONY: test lint test-installs demo gpu gpu-rehearsal
 
+# With FULL=1, each op shows every dtype and layout, and the tests marked `full` run too.
 test: lint
 	$(BIN)/opgen build --check
 	$(BIN)/opgen build --check gpu/forms.opspec -o gpu/forms
-	$(BIN)/pytest -n 2
+	$(BIN)/pytest -n 2 tests $(if $(filter 1,$(FULL)),,-m "not full")
+	OPGEN_TEST_BRIEF=$(if $(filter 1,$(FULL)),0,1) $(BIN)/pytest -n 2 generated
 
 lint: .venv/dev-installed
 	$(BIN)/ruff check

@@ -1,15 +1,20 @@
 """What the tests of built packages share."""
 
+import contextlib
 import subprocess
 import sys
 from importlib import import_module
 
 import pytest
 
-from opgen.testing import battery
-from opgen.testing.plan import Budget
+import opgen
 
-BUDGET = Budget(keys=0, shapes=4, elements=60_000)
+
+@pytest.fixture(params=["cpu", "emulator"])
+def target(request):
+    """Runs the test once with each target's kernels."""
+    with opgen.emulate_cuda() if request.param == "emulator" else contextlib.nullcontext():
+        yield request.param
 
 
 @pytest.fixture(scope="session")
@@ -35,7 +40,7 @@ def example_ops(build_package, pytestconfig):
 def trimmed(plan):
     """The calls that need only the kernels of one contiguous call and of one on views.
 
-    A plan exceeds any budget to show each dtype and layout, which the standard ops' tests cover.
+    Even a brief plan shows each loop form, which the standard ops' tests cover.
     The planner puts first the calls that show the most.
     """
     telling = [probe for probe in plan if probe.call.elements > 1 and not probe.call.empty]
@@ -50,7 +55,7 @@ def short_battery(monkeypatch):
 
     def run(package, name, target):
         generated = import_module(f"{package.__name__}._{name}.test_{name}")
-        monkeypatch.setattr(battery, "USUAL", BUDGET)
+        monkeypatch.setenv("OPGEN_TEST_BRIEF", "1")
         plan = trimmed(generated.battery.plan(target))
         monkeypatch.setattr(generated.battery, "plan", lambda target: plan)
         for number in range(len(generated.spec.examples)):

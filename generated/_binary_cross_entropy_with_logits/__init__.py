@@ -10,11 +10,9 @@
 #
 #       `pos_weight` scales only the term of the positive class.
 #       """
-#       # These are `softplus` of `-input` and of `input`, which share their costly part.
-#       let rest = log1p(exp(-abs(input)))
-#       let if_positive = maximum(-input, 0) + rest
-#       let if_negative = maximum(input, 0) + rest
-#       loss = weight * (pos_weight * target * if_positive + (1 - target) * if_negative)
+#       # Each class's term is a `softplus`: a hinge, plus a smooth part that the two share.
+#       let hinges = pos_weight * target * maximum(-input, 0) + (1 - target) * maximum(input, 0)
+#       loss = weight * (hinges + (1 + (pos_weight - 1) * target) * log1p(exp(-abs(input))))
 #       reference "-weight * (pos_weight * target * scipy.special.log_expit(input)"
 #           " + (1 - target) * scipy.special.log_expit(-input))"
 #       example (input = [0.0, -1000.0, -40.0], target = [0.3, 1.0, 0.0])

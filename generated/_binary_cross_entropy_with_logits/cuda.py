@@ -13,13 +13,13 @@ def binary_cross_entropy_with_logits_hoisted(frame):
     fma_value_stored = frame.fma_value_stored
     for tile in tiles(frame):
         for i in tile:
+            pos_weight_i = pos_weight[i]
             target_i = target[i]
+            fma_value = fma(pos_weight_i - 1, target_i, 1)
             input_i = input[i]
-            rest = log1p(exp(-abs(input_i)))
-            if_positive = maximum(-input_i, 0) + rest
-            if_negative = maximum(input_i, 0) + rest
-            product = (1 - target_i) * if_negative
-            fma_value_stored[i] = fma(pos_weight[i] * target_i, if_positive, product)
+            product = (1 - target_i) * maximum(input_i, 0)
+            hinges = fma(pos_weight_i * target_i, maximum(-input_i, 0), product)
+            fma_value_stored[i] = fma(fma_value, log1p(exp(-abs(input_i))), hinges)
 
 
 def binary_cross_entropy_with_logits_kernel(frame):
@@ -27,12 +27,12 @@ def binary_cross_entropy_with_logits_kernel(frame):
     fma_value_stored, loss = frame.fma_value_stored, frame.loss
     for tile in tiles(frame):
         for i in tile:
+            pos_weight_i = pos_weight[i]
             target_i = target[i]
+            fma_value = fma(pos_weight_i - 1, target_i, 1)
             input_i = input[i]
-            rest = log1p(exp(-abs(input_i)))
-            if_positive = maximum(-input_i, 0) + rest
-            if_negative = maximum(input_i, 0) + rest
-            product = (1 - target_i) * if_negative
-            fma_value_anew = fma(pos_weight[i] * target_i, if_positive, product)
-            fma_value = fma_value_stored[i] if has(fma_value_stored) else fma_value_anew
-            loss[i] = weight[i] * fma_value
+            product = (1 - target_i) * maximum(input_i, 0)
+            hinges = fma(pos_weight_i * target_i, maximum(-input_i, 0), product)
+            fma_value_anew = fma(fma_value, log1p(exp(-abs(input_i))), hinges)
+            fma_value_2 = fma_value_stored[i] if has(fma_value_stored) else fma_value_anew
+            loss[i] = weight[i] * fma_value_2

@@ -39,7 +39,7 @@ def tile(tiler: Tiler) -> None:
                 Reads("input", "input"),
                 Writes("fma_value_stored", "fma_value_stored"),
             ),
-            cost=35,
+            cost=36,
             temporaries=(Temporary("fma_value_stored", promoted(T), ("...",)),),
             sources=("input", "pos_weight", "target"),
             serves=("...",),

@@ -11,7 +11,7 @@
 #       """
 #       y = minimum(maximum(x, min), max)
 #       x.grad = where(min <= x <= max, y.grad, 0)
-#       min.grad = where(x < min <= max, y.grad, 0)
+#       min.grad = where(x < min < max, y.grad, 0)
 #       max.grad = where(x > max or min > max, y.grad, 0)
 #       reference "np.clip(x, min, max)"
 #       example (x = [-2.0, 0.5, 3.0, nan], min = 0.0, max = 1.0) -> (y = [0.0, 0.5, 1.0, nan])

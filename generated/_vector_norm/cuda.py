@@ -8,11 +8,12 @@ lanes that one thread holds. A loop position carries its bound, which masks ever
 from opgen.runtime.kernel.language import (
     abs,
     accumulate,
+    conj,
     maximum,
     power,
+    real,
     result,
     running_max,
-    running_min,
     running_sum,
     sqrt,
     sweep,
@@ -23,30 +24,25 @@ from opgen.runtime.kernel.language import (
 
 def vector_norm_kernel(frame):
     x, y = frame.x, frame.y
-    max_size_slot, min_size_slot = frame.max_size_slot, frame.min_size_slot
-    sum_value_slot, total_slot, along_N = frame.sum_value_slot, frame.total_slot, frame.along_N
-    ord, condition_4, condition_3 = frame.ord, frame.condition_4, frame.condition_3
-    condition, quotient, condition_2 = frame.condition, frame.quotient, frame.condition_2
-    isinf_ord = frame.isinf_ord
+    peak_slot, total_slot, along_N = frame.peak_slot, frame.total_slot, frame.along_N
+    sign_ord, extreme, condition_2 = frame.sign_ord, frame.extreme, frame.condition_2
+    ord, value, linear, euclidean = frame.ord, frame.value, frame.linear, frame.euclidean
+    condition, quotient, value_2 = frame.condition, frame.quotient, frame.value_2
     for tile in tiles(frame):
         for row in tile:
-            max_size_so_far = running_max(max_size_slot, row)
-            min_size_so_far = running_min(min_size_slot, row)
-            sum_value_so_far = running_sum(sum_value_slot, row)
+            peak_so_far = running_max(peak_slot, row)
             total_so_far = running_sum(total_slot, row)
             for n in sweep(along_N, row, 0):
                 x_n = x[row, n]
                 size = abs(x_n)
-                accumulate(max_size_so_far, n, size)
-                accumulate(min_size_so_far, n, size)
-                accumulate(sum_value_so_far, n, x_n != 0)
-                where_value = where(condition_4, size, power(size, ord))
-                accumulate(total_so_far, n, where(condition_3, size * size, where_value))
-            max_size = result(max_size_so_far)
-            min_size = result(min_size_so_far)
-            sum_value = result(sum_value_so_far)
+                accumulate(peak_so_far, n, where(extreme, sign_ord * size, 0))
+                power_ = where(size == 0, value, power(size, ord))
+                where_linear = where(linear, where(condition_2, x_n != 0, size), power_)
+                term = where(euclidean, real(x_n * conj(x_n)), where_linear)
+                accumulate(total_so_far, n, where(extreme, 0, term))
+            peak = result(peak_so_far)
             total = result(total_so_far)
-            extreme = where(condition, maximum(max_size, 0), min_size)
-            where_value = where(condition_3, sqrt(total), power(total, quotient))
-            root = where((total == 0) & condition, 0, where_value)
-            y[row] = where(isinf_ord, extreme, where(condition_2, sum_value, root))
+            where_value = where(condition, maximum(peak, 0), -peak)
+            where_euclidean = where(euclidean, sqrt(total), power(total, quotient))
+            root = where(total == 0, value_2, where_euclidean)
+            y[row] = where(extreme, where_value, where(linear, total, root))

@@ -6,7 +6,7 @@ from opgen.core.signature import Axis, Numeric, Signature, Tensor
 from opgen.core.terms import Mapped, Variable, promoted
 from opgen.runtime.binding import Call
 from opgen.runtime.op import Operator
-from opgen.runtime.scalars import isinf
+from opgen.runtime.scalars import isinf, power, sign, specialize
 from opgen.runtime.tiling.nest import Loop, Nest, Reads, Running, Writes
 from opgen.runtime.tiling.tiler import Tiler
 
@@ -26,13 +26,18 @@ SIGNATURE = Signature(
 def derive(call: Call) -> None:
     """Works out sizes and defaults, checks conditions, and computes the kernels' numbers."""
     ord = call.attribute("ord")
-    call.send("isinf_ord", isinf(ord))
+    call.specialize("extreme", specialize(isinf(ord)))
     call.send("condition", ord > 0)
-    call.send("condition_2", ord == 0)
-    call.send("condition_3", ord == 2)
-    call.send("condition_4", ord == 1)
+    call.send("sign_ord", sign(ord))
+    condition = ord == 0
+    call.specialize("linear", specialize(condition | (ord == 1)))
+    call.specialize("euclidean", specialize(ord == 2))
+    call.send("condition_2", condition)
+    call.send("value", power(0, ord))
     call.send("ord", ord)
-    call.send("quotient", 1 / ord)
+    quotient = 1 / ord
+    call.send("value_2", power(0, quotient))
+    call.send("quotient", quotient)
 
 
 def tile(tiler: Tiler) -> None:
@@ -43,12 +48,10 @@ def tile(tiler: Tiler) -> None:
             outer=("...",),
             views=(Reads("x", "x", loop="along_N"), Writes("y", "y")),
             cost=32,
-            loops=(Loop("along_N", ("N",), cost=21),),
+            loops=(Loop("along_N", ("N",), cost=27),),
             phases=1,
             running=(
-                Running("max_size_slot", promoted(Mapped("real", T)), "along_N"),
-                Running("min_size_slot", promoted(Mapped("real", T)), "along_N"),
-                Running("sum_value_slot", promoted(DType.i64), "along_N"),
+                Running("peak_slot", promoted(Mapped("real", T)), "along_N"),
                 Running("total_slot", promoted(Mapped("real", T)), "along_N"),
             ),
         ),

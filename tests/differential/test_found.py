@@ -2,6 +2,7 @@
 
 import pytest
 
+from opgen import TensorType
 from opgen.check import check_text
 from opgen.testing.cases import Case, Resolver
 
@@ -43,3 +44,15 @@ def test_a_scatter_into_an_empty_dimension_of_many_rows(agrees):
         N=129,
         M=0,
     )
+
+
+@pytest.mark.parametrize("fold", ["scatter_max", "scatter_min"])
+def test_a_scatter_of_bools_is_shared_among_threads(tmp_path, fold):
+    (op,) = check_text(f"""op f(x: bool[M], w: f32[N]) -> (y: bool[N], z: f32[N]) {{
+        y = {fold}(x, M, N = index(M) // 2, else skip)
+        z = where(y[N = index(N) + 1, else true] ^ ~y, w, 0)
+    }}""")
+    with built(op, tmp_path) as package:
+        compare(op, package, [Resolver(op).resolve(Case({}, {"M": (501,), "N": (301,)}))])
+        x, w = TensorType((131_101,), "bool"), TensorType((301,), "f32")
+        assert any(each.parts > 1 for each in package.FOp.tiling(x, w, device="cuda").launches)

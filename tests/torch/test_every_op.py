@@ -12,7 +12,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from opgen import ops
 from opgen.core.dtypes import Kind
-from opgen.core.signature import BATCH, builder_name
+from opgen.core.signature import BATCH, builder_name, is_required
 from opgen.core.terms import kinds
 from opgen.integrations.torch.library import NAMESPACE
 
@@ -25,20 +25,42 @@ class Data:
     dtype: str = "float64"
 
 
-POSITIVE, MATRIX = Data((2, 3), 0.5, 2), Data((2, 3))
+POSITIVE, FRACTION, IDS = Data((2, 3), 0.5, 2), Data((2, 3), -0.9, 0.9), Data((2, 3), 0, 4, "int64")
 SPECIAL = {
+    "acos": {"x": FRACTION},
+    "acosh": {"x": Data((2, 3), 1.5, 3)},
     "adamw_step": {"exp_avg_sq": POSITIVE, "step": 3, "lr": 0.5},
+    "arange": {"start": 1, "stop": 9, "step": 2, "device": torch.device("cpu")},
+    "asin": {"x": FRACTION},
+    "atanh": {"x": FRACTION},
     "avg_pool2d": {"kernel_size": 3, "stride": 2, "padding": 1},
+    "batch_norm": {"running_var": Data((4,), 0.5, 2)},
+    "bincount": {"ids": IDS, "length": 4},
     "cast": {"dtype": torch.complex128},
+    "concat": {"axis": -1},
     "cross_entropy": {"target": torch.tensor([[0, -100, 3], [1, 2, 2]]), "label_smoothing": 0.25},
+    "cumprod": {"axis": 1},
+    "cumsum": {"axis": 1},
+    "cumulative_prod": {"axis": 1, "include_initial": True},
+    "cumulative_sum": {"axis": 1, "include_initial": True},
+    "dequantize_int8": {"q": Data((2, 3, 4), -9, 9, "int8")},
+    "dropout": {"seed": 1},
+    "embedding": {"ids": IDS},
     "full": {"shape": (2, 3), "value": 1.5, "device": torch.device("cpu")},
+    "group_norm": {"num_groups": 2},
+    "kl_div": {"target": POSITIVE},
     "max": {"axis": 1},
     "max_pool2d": {"kernel_size": 3, "stride": 2, "padding": 1},
+    "one_hot": {"ids": IDS, "num_classes": 4},
+    "pad": {"before": 2, "after": -1},
     "pow": {"x1": POSITIVE},
+    "roll": {"shift": 3, "axis": 1},
     "rope": {"cos": Data((4, 2)), "sin": Data((4, 2))},
     "rsqrt": {"x": POSITIVE},
+    "scatter_add": {"axis": -1, "index": Data((2, 3, 4), 0, 4, "int64")},
     "softplus": {"beta": 2.0, "threshold": 1.0},
     "sqrt": {"x": POSITIVE},
+    **{name: {"x": POSITIVE} for name in ("log", "log1p", "log2", "log10")},
 }
 """The arguments that `usual` would get wrong."""
 
@@ -51,6 +73,20 @@ EXAMPLES = [each.name.replace("examples.", "example ") for each in examples.WORK
 
 def signature_of(package, name):
     return getattr(package, builder_name(name)).operator.signature
+
+
+def one_of_each_kind(names):
+    """Of the ops whose signatures look alike to torch, `make test` takes the first."""
+    seen = set()
+    for name in names:
+        signature = signature_of(ops, name)
+        kind = tuple(
+            (type(each), getattr(each, "dims", ()), is_required(each))
+            for each in (*signature.parameters, *signature.outputs)
+        )
+        look = kind, signature.has_gradient
+        yield pytest.param(name, marks=[pytest.mark.full] * (look in seen))
+        seen.add(look)
 
 
 def usual(name):
@@ -117,16 +153,21 @@ def gradcheck(function, arguments):
 
 
 DIFFERENTIABLE = [name for name in STANDARD if signature_of(ops, name).has_gradient]
+COMPLEX = [
+    n for n in DIFFERENTIABLE if Kind.COMPLEX in kinds(signature_of(ops, n).inputs[-1].dtype)
+]
 
 
-@pytest.mark.parametrize("case", [*DIFFERENTIABLE, *(e for e in EXAMPLES if "histogram" not in e)])
+@pytest.mark.parametrize(
+    "case", [*one_of_each_kind(DIFFERENTIABLE), *(e for e in EXAMPLES if "histogram" not in e)]
+)
 def test_gradcheck(call_of, case):
     gradcheck(*call_of(case))
 
 
 @pytest.mark.parametrize(
     "name",
-    [n for n in DIFFERENTIABLE if Kind.COMPLEX in kinds(signature_of(ops, n).inputs[-1].dtype)],
+    list(one_of_each_kind(COMPLEX)),
 )
 def test_gradcheck_of_complex_values(call_of, name):
     gradcheck(*call_of(name, imaginary=True))
@@ -141,7 +182,7 @@ class Catching(TorchDispatchMode):
         return overload(*args, **kwargs or {})
 
 
-@pytest.mark.parametrize("case", [*STANDARD, *EXAMPLES])
+@pytest.mark.parametrize("case", [*one_of_each_kind(STANDARD), *EXAMPLES])
 def test_opcheck(call_of, case):
     function, arguments = call_of(case)
     with Catching() as caught:

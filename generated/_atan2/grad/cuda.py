@@ -5,7 +5,17 @@ numba-cuda compiles one for each tiling key. A team of threads takes one tile, a
 lanes that one thread holds. A loop position carries its bound, which masks every access through it.
 """
 
-from opgen.runtime.kernel.language import accumulate, fma, result, running_sum, sweep, tiles, where
+from opgen.runtime.kernel.language import (
+    accumulate,
+    complex,
+    imag,
+    real,
+    result,
+    running_sum,
+    sweep,
+    tiles,
+    where,
+)
 
 
 def atan2_grad_kernel(frame):
@@ -17,9 +27,9 @@ def atan2_grad_kernel(frame):
             x2_i = x2[i]
             condition = (x1_i != 0) | (x2_i != 0)
             y_grad_i = y_grad[i]
-            fma_x1 = fma(x1_i, x1_i, x2_i * x2_i)
-            where_value = where(condition, y_grad_i * x2_i / fma_x1, 0.0)
-            where_value_2 = where(condition, -(y_grad_i * x1_i / fma_x1), 0.0)
+            quotient = 1 / complex(x2_i, x1_i)
+            where_value = where(condition, y_grad_i * real(quotient), 0.0)
+            where_value_2 = where(condition, y_grad_i * imag(quotient), 0.0)
             x1_grad[i] = where_value
             x2_grad[i] = where_value_2
 
@@ -33,8 +43,8 @@ def atan2_grad_summed(frame):
             for r in sweep(along_repeats, row, 0):
                 x1_r = x1[row, r]
                 x2_r = x2[row, r]
-                quotient = y_grad[row, r] * x2_r / fma(x1_r, x1_r, x2_r * x2_r)
-                where_value = where((x1_r != 0) | (x2_r != 0), quotient, 0.0)
+                product = y_grad[row, r] * real(1 / complex(x2_r, x1_r))
+                where_value = where((x1_r != 0) | (x2_r != 0), product, 0.0)
                 accumulate(sum_value_so_far, r, where_value)
             sum_value = result(sum_value_so_far)
             x1_grad[row] = sum_value
@@ -49,8 +59,8 @@ def atan2_grad_summed_2(frame):
             for r in sweep(along_repeats, row, 0):
                 x1_r = x1[row, r]
                 x2_r = x2[row, r]
-                difference = -(y_grad[row, r] * x1_r / fma(x1_r, x1_r, x2_r * x2_r))
-                where_value = where((x1_r != 0) | (x2_r != 0), difference, 0.0)
+                product = y_grad[row, r] * imag(1 / complex(x2_r, x1_r))
+                where_value = where((x1_r != 0) | (x2_r != 0), product, 0.0)
                 accumulate(sum_value_so_far, r, where_value)
             sum_value = result(sum_value_so_far)
             x2_grad[row] = sum_value

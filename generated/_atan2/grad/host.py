@@ -41,7 +41,7 @@ def tile(tiler: Tiler) -> None:
                 Writes("x1_grad", "x1_grad"),
                 Writes("x2_grad", "x2_grad"),
             ),
-            cost=12,
+            cost=11,
         ),
     )
     tiler.add(
@@ -72,7 +72,7 @@ def tile(tiler: Tiler) -> None:
                 Writes("x2_grad", "x2_grad"),
             ),
             cost=0,
-            loops=(Loop("along_repeats", ("x2_grad.repeats",), cost=10),),
+            loops=(Loop("along_repeats", ("x2_grad.repeats",), cost=9),),
             phases=1,
             running=(Running("sum_value_slot", promoted(T), "along_repeats"),),
             sums="x2_grad",

@@ -23,19 +23,6 @@ from opgen.runtime.kernel.language import (
 
 
 def binary_cross_entropy_with_logits_grad_hoisted(frame):
-    loss_grad, weight, target = frame.loss_grad, frame.weight, frame.target
-    pos_weight, rest_grad_stored = frame.pos_weight, frame.rest_grad_stored
-    for tile in tiles(frame):
-        for i in tile:
-            product = loss_grad[i] * weight[i]
-            target_i = target[i]
-            if_negative_grad = product * (1 - target_i)
-            if_positive_grad = product * (pos_weight[i] * target_i)
-            rest_grad = if_negative_grad + if_positive_grad
-            rest_grad_stored[i] = rest_grad
-
-
-def binary_cross_entropy_with_logits_grad_hoisted_2(frame):
     input, total_stored, exp_value_stored = frame.input, frame.total_stored, frame.exp_value_stored
     for tile in tiles(frame):
         for i in tile:
@@ -45,98 +32,97 @@ def binary_cross_entropy_with_logits_grad_hoisted_2(frame):
             exp_value_stored[i] = exp_value
 
 
-def binary_cross_entropy_with_logits_grad_hoisted_3(frame):
+def binary_cross_entropy_with_logits_grad_hoisted_2(frame):
     input, loss_grad, weight, target = frame.input, frame.loss_grad, frame.weight, frame.target
-    where_value_stored, product_stored = frame.where_value_stored, frame.product_stored
+    where_value_stored, fma_value_stored = frame.where_value_stored, frame.fma_value_stored
     for tile in tiles(frame):
         for i in tile:
             input_i = input[i]
-            product = loss_grad[i] * weight[i]
+            hinges_grad = loss_grad[i] * weight[i]
             target_i = target[i]
-            if_negative_grad = product * (1 - target_i)
-            product_2 = if_negative_grad * where(input_i == 0, 0.5, 1)
-            where_value = where(input_i < 0, 0.0, product_2)
-            rest = log1p(exp(-abs(input_i)))
-            if_positive = maximum(-input_i, 0) + rest
-            product_3 = product * if_positive * target_i
+            product = hinges_grad * (1 - target_i) * where(input_i == 0, 0.5, 1)
+            where_value = where(input_i < 0, 0.0, product)
+            product_2 = hinges_grad * maximum(-input_i, 0) * target_i
+            fma_value = fma(hinges_grad * log1p(exp(-abs(input_i))), target_i, product_2)
             where_value_stored[i] = where_value
-            product_stored[i] = product_3
+            fma_value_stored[i] = fma_value
+
+
+def binary_cross_entropy_with_logits_grad_hoisted_3(frame):
+    loss_grad, weight, input = frame.loss_grad, frame.weight, frame.input
+    pos_weight, fma_value_stored_2 = frame.pos_weight, frame.fma_value_stored_2
+    for tile in tiles(frame):
+        for i in tile:
+            hinges_grad = loss_grad[i] * weight[i]
+            input_i = input[i]
+            pos_weight_i = pos_weight[i]
+            product = hinges_grad * log1p(exp(-abs(input_i)))
+            difference = -(hinges_grad * maximum(input_i, 0))
+            fma_value = fma(product, pos_weight_i - 1, difference)
+            fma_value_2 = fma(hinges_grad * maximum(-input_i, 0), pos_weight_i, fma_value)
+            fma_value_stored_2[i] = fma_value_2
 
 
 def binary_cross_entropy_with_logits_grad_hoisted_4(frame):
-    loss_grad, weight, input = frame.loss_grad, frame.weight, frame.input
-    pos_weight, fma_value_stored = frame.pos_weight, frame.fma_value_stored
-    for tile in tiles(frame):
-        for i in tile:
-            product = loss_grad[i] * weight[i]
-            input_i = input[i]
-            rest = log1p(exp(-abs(input_i)))
-            if_positive = maximum(-input_i, 0) + rest
-            if_negative = maximum(input_i, 0) + rest
-            difference = -(product * if_negative)
-            fma_value_stored[i] = fma(product * if_positive, pos_weight[i], difference)
-
-
-def binary_cross_entropy_with_logits_grad_hoisted_5(frame):
     loss_grad, pos_weight, target = frame.loss_grad, frame.pos_weight, frame.target
-    input, product_stored_2 = frame.input, frame.product_stored_2
+    input, product_stored = frame.input, frame.product_stored
     for tile in tiles(frame):
         for i in tile:
+            pos_weight_i = pos_weight[i]
             target_i = target[i]
+            fma_value = fma(pos_weight_i - 1, target_i, 1)
             input_i = input[i]
-            rest = log1p(exp(-abs(input_i)))
-            if_positive = maximum(-input_i, 0) + rest
-            if_negative = maximum(input_i, 0) + rest
-            product = (1 - target_i) * if_negative
-            product_2 = loss_grad[i] * fma(pos_weight[i] * target_i, if_positive, product)
-            product_stored_2[i] = product_2
+            product = (1 - target_i) * maximum(input_i, 0)
+            hinges = fma(pos_weight_i * target_i, maximum(-input_i, 0), product)
+            product_2 = loss_grad[i] * fma(fma_value, log1p(exp(-abs(input_i))), hinges)
+            product_stored[i] = product_2
 
 
 def binary_cross_entropy_with_logits_grad_kernel(frame):
-    loss_grad, weight, target = frame.loss_grad, frame.weight, frame.target
-    pos_weight, rest_grad_stored, input = frame.pos_weight, frame.rest_grad_stored, frame.input
-    exp_value_stored, total_stored = frame.exp_value_stored, frame.total_stored
-    where_value_stored, fma_value_stored = frame.where_value_stored, frame.fma_value_stored
-    product_stored_2, product_stored = frame.product_stored_2, frame.product_stored
-    input_grad, target_grad, weight_grad = frame.input_grad, frame.target_grad, frame.weight_grad
+    loss_grad, weight, pos_weight = frame.loss_grad, frame.weight, frame.pos_weight
+    target, input, exp_value_stored = frame.target, frame.input, frame.exp_value_stored
+    total_stored, where_value_stored = frame.total_stored, frame.where_value_stored
+    fma_value_stored_2, product_stored = frame.fma_value_stored_2, frame.product_stored
+    fma_value_stored, input_grad = frame.fma_value_stored, frame.input_grad
+    target_grad, weight_grad = frame.target_grad, frame.weight_grad
     pos_weight_grad = frame.pos_weight_grad
     for tile in tiles(frame):
         for i in tile:
             loss_grad_i = loss_grad[i]
-            product = loss_grad_i * weight[i]
-            target_i = target[i]
-            difference = 1 - target_i
-            if_negative_grad = product * difference
+            hinges_grad = loss_grad_i * weight[i]
             pos_weight_i = pos_weight[i]
-            product_2 = pos_weight_i * target_i
-            if_positive_grad = product * product_2
-            rest_grad_anew = if_negative_grad + if_positive_grad
-            rest_grad = rest_grad_stored[i] if has(rest_grad_stored) else rest_grad_anew
+            difference = pos_weight_i - 1
+            target_i = target[i]
+            fma_value = fma(difference, target_i, 1)
             input_i = input[i]
             exp_value = exp_value_stored[i] if has(exp_value_stored) else exp(-abs(input_i))
             total = total_stored[i] if has(total_stored) else 1 + exp_value
-            difference_2 = -(rest_grad / total * exp_value)
-            product_3 = if_negative_grad * where(input_i == 0, 0.5, 1)
-            where_value_anew = where(input_i < 0, 0.0, product_3)
+            difference_2 = -(hinges_grad * fma_value / total * exp_value * sign(input_i))
+            difference_3 = 1 - target_i
+            product = hinges_grad * difference_3 * where(input_i == 0, 0.5, 1)
+            where_value_anew = where(input_i < 0, 0.0, product)
             where_value = where_value_stored[i] if has(where_value_stored) else where_value_anew
-            fma_value = fma(difference_2, sign(input_i), where_value)
-            difference_3 = -input_i
-            product_4 = if_positive_grad * where(difference_3 == 0, 0.5, 1)
-            difference_4 = fma_value - where(difference_3 < 0, 0.0, product_4)
-            rest = log1p(exp_value)
-            if_positive = maximum(difference_3, 0) + rest
-            product_5 = product * if_positive
-            if_negative = maximum(input_i, 0) + rest
-            fma_value_anew = fma(product_5, pos_weight_i, -(product * if_negative))
-            fma_value_2 = fma_value_stored[i] if has(fma_value_stored) else fma_value_anew
-            fma_value_3 = fma(product_2, if_positive, difference * if_negative)
-            product_anew = loss_grad_i * fma_value_3
-            product_6 = product_stored_2[i] if has(product_stored_2) else product_anew
-            product_7 = product_stored[i] if has(product_stored) else product_5 * target_i
-            input_grad[i] = difference_4
-            target_grad[i] = fma_value_2
+            difference_4 = -input_i
+            product_2 = pos_weight_i * target_i
+            product_3 = hinges_grad * product_2 * where(difference_4 == 0, 0.5, 1)
+            difference_5 = difference_2 + where_value - where(difference_4 < 0, 0.0, product_3)
+            maximum_value = maximum(difference_4, 0)
+            product_4 = hinges_grad * maximum_value
+            log1p_value = log1p(exp_value)
+            product_5 = hinges_grad * log1p_value
+            maximum_input = maximum(input_i, 0)
+            fma_value_2 = fma(product_5, difference, -(hinges_grad * maximum_input))
+            fma_value_anew = fma(product_4, pos_weight_i, fma_value_2)
+            fma_value_3 = fma_value_stored_2[i] if has(fma_value_stored_2) else fma_value_anew
+            hinges = fma(product_2, maximum_value, difference_3 * maximum_input)
+            product_anew = loss_grad_i * fma(fma_value, log1p_value, hinges)
+            product_6 = product_stored[i] if has(product_stored) else product_anew
+            fma_value_anew_2 = fma(product_5, target_i, product_4 * target_i)
+            fma_value_4 = fma_value_stored[i] if has(fma_value_stored) else fma_value_anew_2
+            input_grad[i] = difference_5
+            target_grad[i] = fma_value_3
             weight_grad[i] = product_6
-            pos_weight_grad[i] = product_7
+            pos_weight_grad[i] = fma_value_4
 
 
 def binary_cross_entropy_with_logits_grad_summed(frame):
@@ -147,14 +133,14 @@ def binary_cross_entropy_with_logits_grad_summed(frame):
         for row in tile:
             sum_value_so_far = running_sum(sum_value_slot, row)
             for r in sweep(along_repeats, row, 0):
+                pos_weight_r = pos_weight[row, r]
                 target_r = target[row, r]
+                fma_value = fma(pos_weight_r - 1, target_r, 1)
                 input_r = input[row, r]
-                rest = log1p(exp(-abs(input_r)))
-                if_positive = maximum(-input_r, 0) + rest
-                if_negative = maximum(input_r, 0) + rest
-                product = (1 - target_r) * if_negative
-                fma_value = fma(pos_weight[row, r] * target_r, if_positive, product)
-                accumulate(sum_value_so_far, r, loss_grad[row, r] * fma_value)
+                product = (1 - target_r) * maximum(input_r, 0)
+                hinges = fma(pos_weight_r * target_r, maximum(-input_r, 0), product)
+                fma_value_2 = fma(fma_value, log1p(exp(-abs(input_r))), hinges)
+                accumulate(sum_value_so_far, r, loss_grad[row, r] * fma_value_2)
             sum_value = result(sum_value_so_far)
             weight_grad[row] = sum_value
 
@@ -167,10 +153,11 @@ def binary_cross_entropy_with_logits_grad_summed_2(frame):
         for row in tile:
             sum_value_so_far = running_sum(sum_value_slot, row)
             for r in sweep(along_repeats, row, 0):
+                hinges_grad = loss_grad[row, r] * weight[row, r]
                 input_r = input[row, r]
-                rest = log1p(exp(-abs(input_r)))
-                if_positive = maximum(-input_r, 0) + rest
-                product = loss_grad[row, r] * weight[row, r] * if_positive * target[row, r]
-                accumulate(sum_value_so_far, r, product)
+                product = hinges_grad * log1p(exp(-abs(input_r)))
+                target_r = target[row, r]
+                product_2 = hinges_grad * maximum(-input_r, 0) * target_r
+                accumulate(sum_value_so_far, r, fma(product, target_r, product_2))
             sum_value = result(sum_value_so_far)
             pos_weight_grad[row] = sum_value

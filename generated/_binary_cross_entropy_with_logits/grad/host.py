@@ -44,23 +44,6 @@ def tile(tiler: Tiler) -> None:
             "binary_cross_entropy_with_logits_grad_hoisted",
             outer=("...",),
             views=(
-                Reads("loss_grad", "loss_grad"),
-                Reads("weight", "weight"),
-                Reads("target", "target"),
-                Reads("pos_weight", "pos_weight"),
-                Writes("rest_grad_stored", "rest_grad_stored"),
-            ),
-            cost=6,
-            temporaries=(Temporary("rest_grad_stored", promoted(T), ("...",)),),
-            sources=("loss_grad", "pos_weight", "target", "weight"),
-            serves=("...",),
-        ),
-    )
-    tiler.add(
-        Nest(
-            "binary_cross_entropy_with_logits_grad_hoisted_2",
-            outer=("...",),
-            views=(
                 Reads("input", "input"),
                 Writes("total_stored", "total_stored"),
                 Writes("exp_value_stored", "exp_value_stored"),
@@ -76,7 +59,7 @@ def tile(tiler: Tiler) -> None:
     )
     tiler.add(
         Nest(
-            "binary_cross_entropy_with_logits_grad_hoisted_3",
+            "binary_cross_entropy_with_logits_grad_hoisted_2",
             outer=("...",),
             views=(
                 Reads("input", "input"),
@@ -84,14 +67,31 @@ def tile(tiler: Tiler) -> None:
                 Reads("weight", "weight"),
                 Reads("target", "target"),
                 Writes("where_value_stored", "where_value_stored"),
-                Writes("product_stored", "product_stored"),
+                Writes("fma_value_stored", "fma_value_stored"),
             ),
-            cost=39,
+            cost=40,
             temporaries=(
                 Temporary("where_value_stored", promoted(T), ("...",)),
-                Temporary("product_stored", promoted(T), ("...",)),
+                Temporary("fma_value_stored", promoted(T), ("...",)),
             ),
             sources=("input", "loss_grad", "target", "weight"),
+            serves=("...",),
+        ),
+    )
+    tiler.add(
+        Nest(
+            "binary_cross_entropy_with_logits_grad_hoisted_3",
+            outer=("...",),
+            views=(
+                Reads("loss_grad", "loss_grad"),
+                Reads("weight", "weight"),
+                Reads("input", "input"),
+                Reads("pos_weight", "pos_weight"),
+                Writes("fma_value_stored_2", "fma_value_stored_2"),
+            ),
+            cost=37,
+            temporaries=(Temporary("fma_value_stored_2", promoted(T), ("...",)),),
+            sources=("input", "loss_grad", "pos_weight", "weight"),
             serves=("...",),
         ),
     )
@@ -101,30 +101,13 @@ def tile(tiler: Tiler) -> None:
             outer=("...",),
             views=(
                 Reads("loss_grad", "loss_grad"),
-                Reads("weight", "weight"),
-                Reads("input", "input"),
-                Reads("pos_weight", "pos_weight"),
-                Writes("fma_value_stored", "fma_value_stored"),
-            ),
-            cost=36,
-            temporaries=(Temporary("fma_value_stored", promoted(T), ("...",)),),
-            sources=("input", "loss_grad", "pos_weight", "weight"),
-            serves=("...",),
-        ),
-    )
-    tiler.add(
-        Nest(
-            "binary_cross_entropy_with_logits_grad_hoisted_5",
-            outer=("...",),
-            views=(
-                Reads("loss_grad", "loss_grad"),
                 Reads("pos_weight", "pos_weight"),
                 Reads("target", "target"),
                 Reads("input", "input"),
-                Writes("product_stored_2", "product_stored_2"),
+                Writes("product_stored", "product_stored"),
             ),
-            cost=36,
-            temporaries=(Temporary("product_stored_2", promoted(T), ("...",)),),
+            cost=37,
+            temporaries=(Temporary("product_stored", promoted(T), ("...",)),),
             sources=("input", "loss_grad", "pos_weight", "target"),
             serves=("...",),
         ),
@@ -141,29 +124,28 @@ def tile(tiler: Tiler) -> None:
                     needed_by=("input_grad", "target_grad", "pos_weight_grad"),
                 ),
                 Reads(
-                    "target",
-                    "target",
-                    needed_by=("input_grad", "weight_grad", "pos_weight_grad"),
-                ),
-                Reads(
                     "pos_weight",
                     "pos_weight",
                     needed_by=("input_grad", "target_grad", "weight_grad"),
                 ),
-                Reads("rest_grad_stored", "rest_grad_stored", needed_by=("input_grad",)),
+                Reads(
+                    "target",
+                    "target",
+                    needed_by=("input_grad", "weight_grad", "pos_weight_grad"),
+                ),
                 Reads("input", "input"),
                 Reads("exp_value_stored", "exp_value_stored"),
                 Reads("total_stored", "total_stored", needed_by=("input_grad",)),
                 Reads("where_value_stored", "where_value_stored", needed_by=("input_grad",)),
-                Reads("fma_value_stored", "fma_value_stored", needed_by=("target_grad",)),
-                Reads("product_stored_2", "product_stored_2", needed_by=("weight_grad",)),
-                Reads("product_stored", "product_stored", needed_by=("pos_weight_grad",)),
+                Reads("fma_value_stored_2", "fma_value_stored_2", needed_by=("target_grad",)),
+                Reads("product_stored", "product_stored", needed_by=("weight_grad",)),
+                Reads("fma_value_stored", "fma_value_stored", needed_by=("pos_weight_grad",)),
                 Writes("input_grad", "input_grad"),
                 Writes("target_grad", "target_grad"),
                 Writes("weight_grad", "weight_grad"),
                 Writes("pos_weight_grad", "pos_weight_grad"),
             ),
-            cost=15,
+            cost=19,
         ),
     )
     tiler.add(
@@ -178,7 +160,7 @@ def tile(tiler: Tiler) -> None:
                 Writes("weight_grad", "weight_grad"),
             ),
             cost=0,
-            loops=(Loop("along_repeats", ("weight_grad.repeats",), cost=37),),
+            loops=(Loop("along_repeats", ("weight_grad.repeats",), cost=38),),
             phases=1,
             running=(Running("sum_value_slot", promoted(T), "along_repeats"),),
             sums="weight_grad",
@@ -196,7 +178,7 @@ def tile(tiler: Tiler) -> None:
                 Writes("pos_weight_grad", "pos_weight_grad"),
             ),
             cost=0,
-            loops=(Loop("along_repeats", ("pos_weight_grad.repeats",), cost=33),),
+            loops=(Loop("along_repeats", ("pos_weight_grad.repeats",), cost=34),),
             phases=1,
             running=(Running("sum_value_slot", promoted(T), "along_repeats"),),
             sums="pos_weight_grad",

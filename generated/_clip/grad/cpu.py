@@ -18,7 +18,7 @@ def clip_grad_kernel(frame):
             max_i = max[i]
             y_grad_i = y_grad[i]
             where_value = where((min_i <= x_i) & (x_i <= max_i), y_grad_i, 0)
-            where_value_2 = where((x_i < min_i) & (min_i <= max_i), y_grad_i, 0)
+            where_value_2 = where((x_i < min_i) & (min_i < max_i), y_grad_i, 0)
             where_value_3 = where((x_i > max_i) | (min_i > max_i), y_grad_i, 0)
             x_grad[i] = where_value
             min_grad[i] = where_value_2
@@ -47,7 +47,7 @@ def clip_grad_summed_2(frame):
             sum_value_so_far = running_sum(sum_value_slot, row)
             for r in sweep(along_repeats, row, 0):
                 min_r = min[row, r]
-                condition = (x[row, r] < min_r) & (min_r <= max[row, r])
+                condition = (x[row, r] < min_r) & (min_r < max[row, r])
                 accumulate(sum_value_so_far, r, where(condition, y_grad[row, r], 0))
             sum_value = result(sum_value_so_far)
             min_grad[row] = sum_value

@@ -7,6 +7,7 @@ which masks every access through it.
 
 from opgen.runtime.kernel.language import (
     accumulate,
+    cast,
     has,
     max_of_nothing,
     maximum,
@@ -205,13 +206,13 @@ def conv_transpose2d_grad_clear_4(frame):
 def conv_transpose2d_grad_stage_7(frame):
     scatter_max_value_stored, index_S = frame.scatter_max_value_stored, frame.index_S
     index_Q, column_stored_2 = frame.index_Q, frame.column_stored_2
-    scatter_max_value_slot, dilation_1 = frame.scatter_max_value_slot, frame.dilation_1
-    along_Q, padding_1, stride_1 = frame.along_Q, frame.padding_1, frame.stride_1
-    scatter_max_value_stored_2 = frame.scatter_max_value_stored_2
+    scatter_max_value_slot, boolean = frame.scatter_max_value_slot, frame.boolean
+    dilation_1, along_Q, padding_1 = frame.dilation_1, frame.along_Q, frame.padding_1
+    stride_1, scatter_max_value_stored_2 = frame.stride_1, frame.scatter_max_value_stored_2
     for tile in tiles(frame):
         for row in tile:
             scatter_max_value_so_far = running_max(scatter_max_value_slot, row)
-            scatter_max_value = scatter_max_value_stored[row]
+            scatter_max_value = cast(scatter_max_value_stored[row], boolean)
             product = index_S[row] * dilation_1
             for q in sweep(along_Q, row, 0):
                 difference = index_Q[row, q] + padding_1 - product
@@ -242,14 +243,14 @@ def conv_transpose2d_grad_stage_8(frame):
     scatter_max_value_stored_2 = frame.scatter_max_value_stored_2
     copies_grad_stored, weight = frame.copies_grad_stored, frame.weight
     weight_value_stored, sum_value_stored = frame.weight_value_stored, frame.sum_value_stored
-    sum_value_slot, along_R_S = frame.sum_value_slot, frame.along_R_S
+    sum_value_slot, along_R_S, boolean = frame.sum_value_slot, frame.along_R_S, frame.boolean
     for tile in tiles(frame):
         for row in tile:
             sum_value_so_far = running_sum(sum_value_slot, row)
             c = c_stored[row]
             value = value_stored[row]
             for rs in sweep(along_R_S, row, 0):
-                scatter_max_value = scatter_max_value_stored_2[row, rs]
+                scatter_max_value = cast(scatter_max_value_stored_2[row, rs], boolean)
                 copies_grad = copies_grad_stored[row, rs]
                 weight_value_anew = weight[row, rs, c, value]
                 weight_value = weight_value_stored[row, rs] if has(weight_value_stored) else weight_value_anew  # fmt: skip  # noqa: E501
@@ -263,13 +264,14 @@ def conv_transpose2d_grad_stage_9(frame):
     c_stored, scatter_max_value_stored_2 = frame.c_stored, frame.scatter_max_value_stored_2
     max_value_stored = frame.max_value_stored
     max_value_slot, C, along_batch_H_W = frame.max_value_slot, frame.C, frame.along_batch_H_W
+    boolean = frame.boolean
     for tile in tiles(frame):
         for row in tile:
             max_value_so_far = running_max(max_value_slot, row)
             c = c_stored[row]
             fault = outside(c, C, 1)
             for bhw in sweep(along_batch_H_W, row, 0):
-                where_value = where(scatter_max_value_stored_2[row, bhw], fault, 0)
+                where_value = where(cast(scatter_max_value_stored_2[row, bhw], boolean), fault, 0)
                 accumulate(max_value_so_far, bhw, where_value)
             max_value = result(max_value_so_far)
             max_value_stored[row] = max_value
@@ -279,13 +281,13 @@ def conv_transpose2d_grad_stage_10(frame):
     scatter_max_value_stored_2, c_stored = frame.scatter_max_value_stored_2, frame.c_stored
     total_stored, where_value_stored = frame.total_stored, frame.where_value_stored
     max_value_stored_2 = frame.max_value_stored_2
-    max_value_slot, along_R_S = frame.max_value_slot, frame.along_R_S
+    max_value_slot, along_R_S, boolean = frame.max_value_slot, frame.along_R_S, frame.boolean
     max_value_slot_2, along_O_K, C = frame.max_value_slot_2, frame.along_O_K, frame.C
     for tile in tiles(frame):
         for row in tile:
             max_value_so_far = running_max(max_value_slot, row)
             for rs in sweep(along_R_S, row, 0):
-                accumulate(max_value_so_far, rs, scatter_max_value_stored_2[row, rs])
+                accumulate(max_value_so_far, rs, cast(scatter_max_value_stored_2[row, rs], boolean))
             max_value = result(max_value_so_far)
             max_value_so_far_2 = running_max(max_value_slot_2, row)
             for ok in sweep(along_O_K, row, 1):
@@ -301,14 +303,15 @@ def conv_transpose2d_grad_stage_11(frame):
     scatter_max_value_stored_2 = frame.scatter_max_value_stored_2
     max_value_stored_3 = frame.max_value_stored_3
     max_value_slot, C, J, along_R_S = frame.max_value_slot, frame.C, frame.J, frame.along_R_S
+    boolean = frame.boolean
     for tile in tiles(frame):
         for row in tile:
             max_value_so_far = running_max(max_value_slot, row)
             c = c_stored[row]
             maximum_value = maximum(outside(c, C, 1), outside(value_stored[row], J, 2))
             for rs in sweep(along_R_S, row, 0):
-                where_value = where(scatter_max_value_stored_2[row, rs], maximum_value, 0)
-                accumulate(max_value_so_far, rs, where_value)
+                scatter_max_value = cast(scatter_max_value_stored_2[row, rs], boolean)
+                accumulate(max_value_so_far, rs, where(scatter_max_value, maximum_value, 0))
             max_value = result(max_value_so_far)
             max_value_stored_3[row] = max_value
 
@@ -326,12 +329,13 @@ def conv_transpose2d_grad_stage_12(frame):
     copies_grad_stored, x, x_value_stored = frame.copies_grad_stored, frame.x, frame.x_value_stored
     sum_value_stored_2 = frame.sum_value_stored_2
     sum_value_slot, along_batch_H_W = frame.sum_value_slot, frame.along_batch_H_W
+    boolean = frame.boolean
     for tile in tiles(frame):
         for row in tile:
             sum_value_so_far = running_sum(sum_value_slot, row)
             c = c_stored[row]
             for bhw in sweep(along_batch_H_W, row, 0):
-                scatter_max_value = scatter_max_value_stored_2[row, bhw]
+                scatter_max_value = cast(scatter_max_value_stored_2[row, bhw], boolean)
                 copies_grad = copies_grad_stored[row, bhw]
                 x_value = x_value_stored[row, bhw] if has(x_value_stored) else x[row, bhw, c]
                 where_value = where(scatter_max_value, copies_grad * x_value, 0.0)
@@ -344,13 +348,13 @@ def conv_transpose2d_grad_stage_13(frame):
     scatter_max_value_stored_2, c_stored = frame.scatter_max_value_stored_2, frame.c_stored
     value_stored, total_stored = frame.value_stored, frame.total_stored
     max_value_stored_4, max_value_stored_5 = frame.max_value_stored_4, frame.max_value_stored_5
-    max_value_slot, along_H_W = frame.max_value_slot, frame.along_H_W
+    max_value_slot, along_H_W, boolean = frame.max_value_slot, frame.along_H_W, frame.boolean
     max_value_slot_2, along_O_K, C, J = frame.max_value_slot_2, frame.along_O_K, frame.C, frame.J
     for tile in tiles(frame):
         for row in tile:
             max_value_so_far = running_max(max_value_slot, row)
             for hw in sweep(along_H_W, row, 0):
-                accumulate(max_value_so_far, hw, scatter_max_value_stored_2[row, hw])
+                accumulate(max_value_so_far, hw, cast(scatter_max_value_stored_2[row, hw], boolean))
             max_value = result(max_value_so_far)
             max_value_so_far_2 = running_max(max_value_slot_2, row)
             for ok in sweep(along_O_K, row, 1):

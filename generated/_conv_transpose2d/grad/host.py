@@ -207,7 +207,7 @@ def tile(tiler: Tiler) -> None:
             outer=("H", "R"),
             views=(Writes("scatter_max_value_stored", "scatter_max_value_stored"),),
             cost=0,
-            temporaries=(Temporary("scatter_max_value_stored", promoted(DType.bool), ("H", "R")),),
+            temporaries=(Temporary("scatter_max_value_stored", promoted(DType.i64), ("H", "R")),),
             dtypes={"boolean": promoted(DType.bool)},
         ),
     )
@@ -230,7 +230,7 @@ def tile(tiler: Tiler) -> None:
             loops=(Loop("along_P", ("P",), cost=29),),
             phases=1,
             running=(Running("scatter_max_value_slot", promoted(DType.bool), "along_P"),),
-            temporaries=(Temporary("scatter_max_value_stored", promoted(DType.bool), ("H", "R")),),
+            temporaries=(Temporary("scatter_max_value_stored", promoted(DType.i64), ("H", "R")),),
             scatters=True,
         ),
     )
@@ -318,7 +318,7 @@ def tile(tiler: Tiler) -> None:
             views=(Writes("scatter_max_value_stored_2", "scatter_max_value_stored_2"),),
             cost=0,
             temporaries=(
-                Temporary("scatter_max_value_stored_2", promoted(DType.bool), ("H", "W", "R", "S")),
+                Temporary("scatter_max_value_stored_2", promoted(DType.i64), ("H", "W", "R", "S")),
             ),
             dtypes={"boolean": promoted(DType.bool)},
         ),
@@ -345,8 +345,9 @@ def tile(tiler: Tiler) -> None:
             phases=1,
             running=(Running("scatter_max_value_slot", promoted(DType.bool), "along_Q"),),
             temporaries=(
-                Temporary("scatter_max_value_stored_2", promoted(DType.bool), ("H", "W", "R", "S")),
+                Temporary("scatter_max_value_stored_2", promoted(DType.i64), ("H", "W", "R", "S")),
             ),
+            dtypes={"boolean": promoted(DType.bool)},
             scatters=True,
         ),
     )
@@ -390,6 +391,7 @@ def tile(tiler: Tiler) -> None:
             phases=1,
             running=(Running("sum_value_slot", promoted(T), "along_R_S"),),
             temporaries=(Temporary("sum_value_stored", promoted(T), ("...", "H", "W", "O", "K")),),
+            dtypes={"boolean": promoted(DType.bool)},
             sources=("y_grad",),
         ),
     )
@@ -411,6 +413,7 @@ def tile(tiler: Tiler) -> None:
             phases=1,
             running=(Running("max_value_slot", promoted(DType.i64), "along_batch_H_W"),),
             temporaries=(Temporary("max_value_stored", promoted(DType.i64), ("R", "S", "O", "K")),),
+            dtypes={"boolean": promoted(DType.bool)},
         ),
     )
     tiler.add(
@@ -440,6 +443,7 @@ def tile(tiler: Tiler) -> None:
                 Temporary("where_value_stored", promoted(DType.i64), ("H", "W", "O", "K")),
                 Temporary("max_value_stored_2", promoted(DType.i64), ("H", "W")),
             ),
+            dtypes={"boolean": promoted(DType.bool)},
         ),
     )
     tiler.add(
@@ -459,6 +463,7 @@ def tile(tiler: Tiler) -> None:
             temporaries=(
                 Temporary("max_value_stored_3", promoted(DType.i64), ("H", "W", "O", "K")),
             ),
+            dtypes={"boolean": promoted(DType.bool)},
         ),
     )
     tiler.add(
@@ -504,6 +509,7 @@ def tile(tiler: Tiler) -> None:
             phases=1,
             running=(Running("sum_value_slot", promoted(T), "along_batch_H_W"),),
             temporaries=(Temporary("sum_value_stored_2", promoted(T), ("R", "S", "O", "K")),),
+            dtypes={"boolean": promoted(DType.bool)},
         ),
     )
     tiler.add(
@@ -539,6 +545,7 @@ def tile(tiler: Tiler) -> None:
                 Temporary("max_value_stored_4", promoted(DType.i64), ("R", "S")),
                 Temporary("max_value_stored_5", promoted(DType.bool), ("R", "S")),
             ),
+            dtypes={"boolean": promoted(DType.bool)},
         ),
     )
     tiler.add(

@@ -7,6 +7,7 @@ which masks every access through it.
 
 from opgen.runtime.kernel.language import (
     accumulate,
+    cast,
     fma,
     has,
     max_of_nothing,
@@ -193,14 +194,14 @@ def group_norm_grad_stage_7(frame):
     x_shifted, center_stored = frame.x_shifted, frame.center_stored
     center_grad_stored, index_G, index_K = frame.center_grad_stored, frame.index_G, frame.index_K
     scatter_sum_grouped_grad_slot, along_G_K = frame.scatter_sum_grouped_grad_slot, frame.along_G_K
-    product, K = frame.product, frame.K
+    boolean, product, K = frame.boolean, frame.product, frame.K
     scatter_sum_grouped_grad_stored = frame.scatter_sum_grouped_grad_stored
     rounding_errors_3 = frame.rounding_errors_3
     for tile in tiles(frame):
         for row in tile:
             scatter_sum_grouped_grad_so_far = running_sum(scatter_sum_grouped_grad_slot, row)
             for gk in sweep(along_G_K, row, 0):
-                scatter_max_value = scatter_max_value_stored[row, gk]
+                scatter_max_value = cast(scatter_max_value_stored[row, gk], boolean)
                 scale_grad = scale_grad_stored[row, gk]
                 scale = scale_stored[row, gk]
                 grouped = x_shifted[row, gk]

@@ -175,7 +175,7 @@ def tile(tiler: Tiler) -> None:
             outer=("G",),
             views=(Writes("scatter_max_value_stored", "scatter_max_value_stored"),),
             cost=0,
-            temporaries=(Temporary("scatter_max_value_stored", promoted(DType.bool), ("G",)),),
+            temporaries=(Temporary("scatter_max_value_stored", promoted(DType.i64), ("G",)),),
             dtypes={"boolean": promoted(DType.bool)},
         ),
     )
@@ -197,7 +197,7 @@ def tile(tiler: Tiler) -> None:
             loops=(Loop("along_C", ("C",), cost=1),),
             phases=1,
             running=(Running("scatter_max_value_slot", promoted(DType.bool), "along_C"),),
-            temporaries=(Temporary("scatter_max_value_stored", promoted(DType.bool), ("G",)),),
+            temporaries=(Temporary("scatter_max_value_stored", promoted(DType.i64), ("G",)),),
             scatters=True,
         ),
     )
@@ -351,6 +351,7 @@ def tile(tiler: Tiler) -> None:
                 Temporary("scatter_sum_grouped_grad_stored", promoted(T), ("B", "C", "...")),
                 Temporary("rounding_errors_3", promoted(T), ("B", "C", "...")),
             ),
+            dtypes={"boolean": promoted(DType.bool)},
             scatters=True,
             sources=("x",),
         ),

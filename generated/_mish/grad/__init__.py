@@ -10,7 +10,7 @@
 #       let n = e * (e + 2)
 #       let r = 1 / (n + 2)
 #       y = where(x > 20, x, x * (n / (n + 2)))
-#       x.grad = y.grad * where(x > 20, 1, r * (n + 4 * x * e * (e + 1) * r))
+#       x.grad = y.grad * where(x > 20, 1, r * (n + x * (4 * e * (e + 1) * r)))
 #       reference "x * np.tanh(np.logaddexp(0, x))"
 #       example (x = [0.0, log(2), -1000.0, 1000.0]) -> (y = [0.0, 0.8 * log(2), -0.0, 1000.0])
 #   }

@@ -16,7 +16,7 @@ def mish_grad_hoisted(frame):
             e = exp(x_i)
             n = e * (e + 2)
             r = 1 / (n + 2)
-            where_value = where(x_i > 20, 1, r * fma(4 * x_i * e * (e + 1), r, n))
+            where_value = where(x_i > 20, 1, r * fma(x_i, 4 * e * (e + 1) * r, n))
             where_value_stored[i] = where_value
 
 
@@ -29,7 +29,7 @@ def mish_grad_kernel(frame):
             e = exp(x_i)
             n = e * (e + 2)
             r = 1 / (n + 2)
-            product = r * fma(4 * x_i * e * (e + 1), r, n)
+            product = r * fma(x_i, 4 * e * (e + 1) * r, n)
             where_value_anew = where(x_i > 20, 1, product)
             where_value = where_value_stored[i] if has(where_value_stored) else where_value_anew
             x_grad[i] = y_grad[i] * where_value

@@ -9,11 +9,17 @@
 #
 #       An `ord` of inf gives the greatest magnitude, -inf the least, and 0 the count of nonzeros.
 #       """
+#       # Each usual `ord` gets a kernel of its own, which computes no power.
+#       let euclidean = specialize(ord == 2)
+#       let linear = specialize(ord == 0 or ord == 1)
+#       let extreme = specialize(isinf(ord))
 #       let size = abs(x)
-#       let total = sum(where(ord == 2, size * size, where(ord == 1, size, size ** ord)), N)
-#       let root = where(total == 0 and ord > 0, 0, where(ord == 2, sqrt(total), total ** (1 / ord)))  # noqa: E501
-#       let extreme = where(ord > 0, maximum(max(size, N), 0), min(size, N))
-#       y = where(isinf(ord), extreme, where(ord == 0, sum(x != 0, N), root))
+#       let power = where(size == 0, 0 ** ord, size ** ord)
+#       let term = where(euclidean, real(x * conj(x)), where(linear, where(ord == 0, x != 0, size), power))  # noqa: E501
+#       let total = sum(where(extreme, 0, term), N)
+#       let root = where(total == 0, 0 ** (1 / ord), where(euclidean, sqrt(total), total ** (1 / ord)))  # noqa: E501
+#       let peak = max(where(extreme, sign(ord) * size, 0), N)
+#       y = where(extreme, where(ord > 0, maximum(peak, 0), -peak), where(linear, total, root))
 #       reference "np.linalg.vector_norm(x, axis=axis, ord=ord)"
 #       example (x = [[3.0, -4.0], [0.0, 0.0]], axis = 1) -> (y = [5.0, 0.0])
 #       example (x = [3.0, -4.0, 0.0], ord = 1) -> (y = 7.0)

@@ -8,12 +8,13 @@ which masks every access through it.
 from opgen.runtime.kernel.language import (
     abs,
     accumulate,
+    conj,
     has,
     isnan,
     power,
+    real,
     result,
     running_max,
-    running_min,
     running_sum,
     sign,
     sqrt,
@@ -24,87 +25,89 @@ from opgen.runtime.kernel.language import (
 
 
 def vector_norm_grad_hoisted(frame):
-    x, value_stored, where_value_stored = frame.x, frame.value_stored, frame.where_value_stored
-    difference_2, ord, condition_3 = frame.difference_2, frame.ord, frame.condition_3
-    condition_2 = frame.condition_2
+    x, value_stored, where_extreme_stored = frame.x, frame.value_stored, frame.where_extreme_stored
+    difference_2, condition_3, ord = frame.difference_2, frame.condition_3, frame.ord
+    value, linear, euclidean, extreme = frame.value, frame.linear, frame.euclidean, frame.extreme
     for tile in tiles(frame):
         for i in tile:
-            size = abs(x[i])
-            value = power(size, difference_2)
-            where_value = where(condition_3, size, power(size, ord))
-            where_value_2 = where(condition_2, size * size, where_value)
-            value_stored[i] = value
-            where_value_stored[i] = where_value_2
+            x_i = x[i]
+            size = abs(x_i)
+            value_2 = power(size, difference_2)
+            power_ = where(size == 0, value, power(size, ord))
+            where_linear = where(linear, where(condition_3, x_i != 0, size), power_)
+            term = where(euclidean, real(x_i * conj(x_i)), where_linear)
+            where_extreme = where(extreme, 0, term)
+            value_stored[i] = value_2
+            where_extreme_stored[i] = where_extreme
 
 
 def vector_norm_grad_kernel(frame):
-    x, where_value_stored, y_grad = frame.x, frame.where_value_stored, frame.y_grad
+    x, where_extreme_stored, y_grad = frame.x, frame.where_extreme_stored, frame.y_grad
     value_stored, x_grad = frame.value_stored, frame.x_grad
-    total_slot, min_size_slot = frame.total_slot, frame.min_size_slot
-    max_size_slot, along_N, ord = frame.max_size_slot, frame.along_N, frame.ord
-    condition_3, condition_2 = frame.condition_3, frame.condition_2
-    sum_value_slot, sum_value_slot_2 = frame.sum_value_slot, frame.sum_value_slot_2
-    condition_4, condition, condition_5 = frame.condition_4, frame.condition, frame.condition_5
-    condition_6, condition_7, condition_8 = frame.condition_6, frame.condition_7, frame.condition_8
-    condition_10, quotient, difference = frame.condition_10, frame.quotient, frame.difference
-    condition_9, difference_2 = frame.condition_9, frame.difference_2
+    total_slot, peak_slot, along_N = frame.total_slot, frame.peak_slot, frame.along_N
+    condition_3, ord, value, linear = frame.condition_3, frame.ord, frame.value, frame.linear
+    euclidean, extreme, sign_ord = frame.euclidean, frame.extreme, frame.sign_ord
+    sum_value_slot, condition_2 = frame.sum_value_slot, frame.condition_2
+    condition_4, condition_5, condition = frame.condition_4, frame.condition_5, frame.condition
+    condition_6, quotient, difference = frame.condition_6, frame.quotient, frame.difference
+    condition_7, condition_9 = frame.condition_7, frame.condition_9
+    condition_11, condition_10 = frame.condition_11, frame.condition_10
+    condition_8, difference_2 = frame.condition_8, frame.difference_2
     for tile in tiles(frame):
         for row in tile:
             total_so_far = running_sum(total_slot, row)
-            min_size_so_far = running_min(min_size_slot, row)
-            max_size_so_far = running_max(max_size_slot, row)
+            peak_so_far = running_max(peak_slot, row)
             for n in sweep(along_N, row, 0):
-                size = abs(x[row, n])
-                where_value = where(condition_3, size, power(size, ord))
-                where_value_anew = where(condition_2, size * size, where_value)
-                where_value_2 = where_value_stored[row, n] if has(where_value_stored) else where_value_anew  # fmt: skip  # noqa: E501
-                accumulate(total_so_far, n, where_value_2)
-                accumulate(min_size_so_far, n, size)
-                accumulate(max_size_so_far, n, size)
+                x_n = x[row, n]
+                size = abs(x_n)
+                power_ = where(size == 0, value, power(size, ord))
+                where_linear = where(linear, where(condition_3, x_n != 0, size), power_)
+                term = where(euclidean, real(x_n * conj(x_n)), where_linear)
+                where_extreme_anew = where(extreme, 0, term)
+                where_extreme = where_extreme_stored[row, n] if has(where_extreme_stored) else where_extreme_anew  # fmt: skip  # noqa: E501
+                accumulate(total_so_far, n, where_extreme)
+                accumulate(peak_so_far, n, where(extreme, sign_ord * size, 0))
             total = result(total_so_far)
-            min_size = result(min_size_so_far)
-            max_size = result(max_size_so_far)
+            peak = result(peak_so_far)
             sum_value_so_far = running_sum(sum_value_slot, row)
-            sum_value_so_far_2 = running_sum(sum_value_slot_2, row)
             for n in sweep(along_N, row, 1):
                 size = abs(x[row, n])
-                isnan_size = isnan(size)
-                where_value = where((size == min_size) | isnan_size, 1.0, 0.0)
+                where_extreme = where(extreme, sign_ord * size, 0)
+                where_value = where((where_extreme == peak) | isnan(where_extreme), 1.0, 0.0)
                 accumulate(sum_value_so_far, n, where_value)
-                where_value_2 = where((size == max_size) | isnan_size, 1.0, 0.0)
-                accumulate(sum_value_so_far_2, n, where_value_2)
             sum_value = result(sum_value_so_far)
-            sum_value_2 = result(sum_value_so_far_2)
-            condition_11 = condition & ~((total == 0) & condition_4)
-            condition_12 = condition_11 & condition_5 & condition_6
-            condition_13 = condition_11 & condition_2
-            condition_14 = condition_12 | condition_13
-            condition_15 = condition_14 & condition_5
-            condition_16 = condition_15 & condition_3
-            condition_17 = condition_15 & condition_7 & condition_8
-            condition_18 = condition_14 & condition_2
-            condition_19 = condition_16 | condition_17 | condition_18
-            condition_20 = condition_10 & ~(max_size < 0)
+            condition_12 = condition_2 & ~(total == 0)
+            condition_13 = condition_12 & condition_4 & condition_5
+            condition_14 = condition_12 & euclidean
+            condition_15 = (condition | condition_13 | condition_14) & condition_6
+            condition_16 = condition_15 & euclidean
             y_grad_row = y_grad[row]
             product = y_grad_row * quotient * power(total, difference)
-            where_value = where(condition_13, y_grad_row / (2 * sqrt(total)), 0.0)
-            total_grad = where(condition_12, product, 0.0) + where_value
-            where_value_2 = where(condition_16, total_grad, 0.0)
+            total_2 = where(condition, y_grad_row, 0.0) + where(condition_13, product, 0.0)
+            total_grad = total_2 + where(condition_14, y_grad_row / (2 * sqrt(total)), 0.0)
+            condition_17 = condition_15 & condition_4
+            condition_18 = condition_17 & condition_7
+            condition_19 = condition_17 & linear & condition_9
+            condition_20 = condition_11 & ~(peak < 0)
+            condition_21 = condition_10 | condition_20
             product_2 = total_grad * ord
-            quotient_2 = y_grad_row / sum_value
-            quotient_3 = y_grad_row * where(max_size == 0, 0.5, 1) / sum_value_2
+            where_value = where(condition_19, total_grad, 0.0)
+            where_value_2 = where(condition_20, y_grad_row * where(peak == 0, 0.5, 1), 0.0)
+            peak_grad = where(condition_10, -y_grad_row, 0.0) + where_value_2
+            product_3 = peak_grad / sum_value * sign_ord
             for n in sweep(along_N, row, 2):
                 x_anew = x[row, n]
+                conj_x = conj(x_anew)
+                where_value_3 = where(condition_16, conj(total_grad * conj_x), 0.0)
+                total_3 = where(condition_16, total_grad * x_anew, 0.0) + where_value_3
                 size = abs(x_anew)
-                isnan_size = isnan(size)
-                condition_21 = (size == min_size) | isnan_size
-                condition_22 = condition_9 & condition_21
-                condition_23 = (size == max_size) | isnan_size
-                condition_24 = condition_20 & condition_23
-                condition_25 = condition_19 | condition_22 | condition_24
-                value = value_stored[row, n] if has(value_stored) else power(size, difference_2)
-                total_2 = where_value_2 + where(condition_17, product_2 * value, 0.0)
-                total_3 = total_2 + where(condition_18, total_grad * size * 2.0, 0.0)
-                total_4 = total_3 + where(condition_22, quotient_2, 0.0)
-                size_grad = total_4 + where(condition_24, quotient_3, 0.0)
-                x_grad[row, n] = where(condition_25, size_grad * sign(x_anew), 0.0)
+                condition_22 = size == 0
+                condition_23 = condition_18 & ~condition_22 & condition_8
+                where_extreme = where(extreme, sign_ord * size, 0)
+                condition_24 = (where_extreme == peak) | isnan(where_extreme)
+                condition_25 = condition_21 & condition_24 & extreme
+                condition_26 = condition_23 | condition_19 | condition_25
+                value_2 = value_stored[row, n] if has(value_stored) else power(size, difference_2)
+                total_4 = where(condition_23, product_2 * value_2, 0.0) + where_value
+                size_grad = total_4 + where(condition_25, product_3, 0.0)
+                x_grad[row, n] = total_3 + where(condition_26, size_grad * sign(x_anew), 0.0)

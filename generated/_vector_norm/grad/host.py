@@ -6,7 +6,7 @@ from opgen.core.signature import Axis, Numeric, Signature, Switch, Tensor
 from opgen.core.terms import Mapped, Variable, promoted
 from opgen.runtime.binding import Call
 from opgen.runtime.op import Operator
-from opgen.runtime.scalars import isinf
+from opgen.runtime.scalars import isinf, power, sign, specialize
 from opgen.runtime.tiling.nest import Kept, Loop, Nest, Reads, Running, Temporary, Writes
 from opgen.runtime.tiling.tiler import Tiler
 
@@ -28,24 +28,33 @@ SIGNATURE = Signature(
 def derive(call: Call) -> None:
     """Works out sizes and defaults, checks conditions, and computes the kernels' numbers."""
     ord = call.attribute("ord")
-    isinf_ord = isinf(ord)
-    call.send("condition", ~isinf_ord & ~(ord == 0))
-    condition = ord == 2
-    call.send("condition_2", condition)
-    condition_2 = ord == 1
+    extreme = specialize(isinf(ord))
+    condition = ~extreme
+    condition_2 = ord == 0
+    linear = specialize(condition_2 | (ord == 1))
+    call.specialize("condition", condition & linear)
+    condition_3 = ~linear
+    call.specialize("condition_2", condition & condition_3)
+    call.specialize("extreme", extreme)
+    euclidean = specialize(ord == 2)
+    call.specialize("euclidean", euclidean)
+    call.specialize("linear", linear)
     call.send("condition_3", condition_2)
+    call.send("value", power(0, ord))
     call.send("ord", ord)
-    condition_3 = ord > 0
-    call.send("condition_4", condition_3)
-    call.send("condition_5", ~condition)
+    call.specialize("condition_4", ~euclidean)
     quotient = 1 / ord
-    call.send("condition_6", quotient != 0)
-    call.send("condition_7", ~condition_2)
-    call.send("condition_8", ord != 0)
-    call.send("condition_9", isinf_ord & ~condition_3)
-    call.send("condition_10", isinf_ord & condition_3)
+    call.send("condition_5", quotient != 0)
+    call.specialize("condition_6", condition)
     call.send("quotient", quotient)
     call.send("difference", quotient - 1)
+    call.specialize("condition_7", condition_3)
+    call.send("condition_8", ord != 0)
+    call.send("condition_9", ~condition_2)
+    condition_4 = ord > 0
+    call.send("condition_10", extreme & ~condition_4)
+    call.send("condition_11", extreme & condition_4)
+    call.send("sign_ord", sign(ord))
     call.send("difference_2", ord - 1)
 
 
@@ -58,12 +67,12 @@ def tile(tiler: Tiler) -> None:
             views=(
                 Reads("x", "x"),
                 Writes("value_stored", "value_stored"),
-                Writes("where_value_stored", "where_value_stored"),
+                Writes("where_extreme_stored", "where_extreme_stored"),
             ),
-            cost=28,
+            cost=35,
             temporaries=(
                 Temporary("value_stored", promoted(Mapped("real", T)), ("...", "N")),
-                Temporary("where_value_stored", promoted(Mapped("real", T)), ("...", "N")),
+                Temporary("where_extreme_stored", promoted(Mapped("real", T)), ("...", "N")),
             ),
             sources=("x",),
             serves=("...", "N"),
@@ -75,24 +84,24 @@ def tile(tiler: Tiler) -> None:
             outer=("...",),
             views=(
                 Reads("x", "x", loop="along_N"),
-                Reads("where_value_stored", "where_value_stored", loop="along_N"),
+                Reads("where_extreme_stored", "where_extreme_stored", loop="along_N"),
                 Reads("y_grad", "y_grad"),
                 Reads("value_stored", "value_stored", loop="along_N"),
                 Writes("x_grad", "x_grad", loop="along_N"),
             ),
-            cost=56,
-            loops=(Loop("along_N", ("N",), cost=38),),
+            cost=62,
+            loops=(Loop("along_N", ("N",), cost=45),),
             phases=3,
             running=(
                 Running("total_slot", promoted(Mapped("real", T)), "along_N"),
-                Running("min_size_slot", promoted(Mapped("real", T)), "along_N"),
-                Running("max_size_slot", promoted(Mapped("real", T)), "along_N"),
+                Running("peak_slot", promoted(Mapped("real", T)), "along_N"),
                 Running("sum_value_slot", promoted(DType.f32), "along_N", phase=1),
-                Running("sum_value_slot_2", promoted(DType.f32), "along_N", phase=1),
             ),
             kept=(
-                Kept("size_kept", promoted(Mapped("real", T)), "along_N"),
+                Kept("where_extreme_kept", promoted(Mapped("real", T)), "along_N"),
                 Kept("x_kept", promoted(T), "along_N"),
+                Kept("conj_x_kept", promoted(T), "along_N"),
+                Kept("size_kept", promoted(Mapped("real", T)), "along_N"),
                 Kept("condition_kept", promoted(DType.bool), "along_N"),
                 Kept("condition_kept_2", promoted(DType.bool), "along_N"),
             ),

@@ -106,6 +106,7 @@ _TABLE = (
     _operator(">=", np.greater_equal, _BOOL, Kind.REAL, Result.BOOL),
     Primitive("where", 3, np.where, _BOOL, Kind.COMPLEX, conditions=1),
     Primitive("detach", 1, np.asarray, _BOOL, Kind.COMPLEX),
+    Primitive("specialize", 1, np.asarray, _BOOL, Kind.BOOL),
     Primitive("fma", 3, lambda a, b, c: a * b + c, _INT, Kind.COMPLEX, in_specs=False),
     Primitive("minimum", 2, np.minimum, _BOOL),
     Primitive("maximum", 2, np.maximum, _BOOL),

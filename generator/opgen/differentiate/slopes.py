@@ -35,8 +35,8 @@ SLOPES: Mapping[str, tuple[str | None, ...]] = {
     "imag": ("complex(0, g)",),
     "conj": ("conj(g)",),
     "atan2": (
-        "g * b / (a * a + b * b) if (a != 0) | (b != 0) else 0",
-        "-g * a / (a * a + b * b) if (a != 0) | (b != 0) else 0",
+        "g * real(1 / complex(b, a)) if (a != 0) | (b != 0) else 0",
+        "g * imag(1 / complex(b, a)) if (a != 0) | (b != 0) else 0",
     ),
     "sqrt": ("g / (2 * y)",),
     "rsqrt": ("-g * 0.5 * y * y * y",),

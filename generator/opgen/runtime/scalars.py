@@ -113,6 +113,7 @@ def _typing(
 
 where = _function("where")
 detach = _function("detach")
+specialize = _function("specialize")
 fma = _function("fma")
 power = _function("power")
 minimum = _function("minimum")

@@ -99,8 +99,14 @@ def derivation(
 
 
 def _is_switch(node: Node) -> bool:
-    leaves = (each for each in postorder([node]) if not each.children)
-    return node.type.members == (DType.bool,) and all(isinstance(n, Chosen | Const) for n in leaves)
+    """Whether it is a condition that follows from switches and `specialize` alone."""
+
+    def fixed(each: Node) -> bool:
+        asked = isinstance(each, Apply) and each.primitive.name == "specialize"
+        return asked or isinstance(each, Chosen | Const)
+
+    nodes = postorder([node], lambda each: () if fixed(each) else each.children)
+    return node.type.members == (DType.bool,) and all(fixed(n) or n.children for n in nodes)
 
 
 def _evaluated(node: Node, arguments: list[Expression]) -> Expression:

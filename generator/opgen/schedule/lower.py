@@ -16,7 +16,7 @@ from opgen.schedule.code import Assign, Call, Do, For, Literal, Local, Name, Sta
 from opgen.schedule.frame import Declarations, Scope
 from opgen.schedule.names import dim_name, suggest
 from opgen.schedule.stages import Dims, Group, Sink, loop_dims
-from opgen.schedule.values import Block, Values, folded_type
+from opgen.schedule.values import Block, Values, folded_type, held_as
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ def lower(group: Group, scope: Scope, name: str, sources: tuple[str, ...] | None
         if not (sink.output or sink.fault):
             hint = f"{suggest(sink.value, scope.names)}_stored"
             last = _fastest_dims(sink.value)
-            temporaries.append(scope.add_temporary(hint, sink.value.type, sink.dims, last))
+            temporaries.append(scope.add_temporary(hint, held_as(sink.value), sink.dims, last))
             scope.temporaries[sink.value] = temporaries[-1].name
     scatter = next((stage for stage in group.local if isinstance(stage, Scatter)), None)
     if scatter and scatter.fold is Fold.SUM and max(kinds(scatter.type)) >= Kind.REAL:

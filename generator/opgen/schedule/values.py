@@ -4,8 +4,9 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from opgen.core.terms import Term
-from opgen.ir.nodes import Apply, Cast, Const, Fold, Index, Input, Node, Scan
+from opgen.core.dtypes import DType, Kind
+from opgen.core.terms import Term, kinds, promoted
+from opgen.ir.nodes import Apply, Cast, Const, Fold, Index, Input, Node, Scan, Scatter
 from opgen.ir.walk import postorder
 from opgen.passes.cuts import Stage, Stored
 from opgen.passes.faults import Outside
@@ -34,6 +35,12 @@ _COSTLY = 12
 def folded_type(stage: Node, fold: Fold) -> Term:
     """The extremes of nothing are those of the dtype that the values have in memory."""
     return stage.type if fold in (Fold.SUM, Fold.PROD) else stage.children[0].storage
+
+
+def held_as(node: Node) -> Term:
+    """The dtype of a temporary for this value. No atomic works on a bool's one byte."""
+    widens = isinstance(node, Scatter) and Kind.BOOL in kinds(node.type)
+    return promoted(DType.i64, node.type) if widens else node.type
 
 
 @dataclass(eq=False)
@@ -154,6 +161,9 @@ class Values:
             return
         arguments = [self._home(each, block).values[each] for each in self.operands(node)]
         value, hint = self._expression(node, arguments, block), suggest(node, self._scope.names)
+        source = node.source if isinstance(node, Load) else node
+        if held_as(source) != source.type:
+            value = Call("cast", (value, Name(self._frame.dtype(node.type))))
         self._defined.append((node, block.dims))
         stored = [self._keep(node, block, hint)] if recall else []
         if node in self._group.hoisted:

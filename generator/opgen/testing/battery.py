@@ -1,6 +1,5 @@
 """The checks that every generated test file runs on its op."""
 
-import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from importlib.util import find_spec
 from itertools import cycle
@@ -15,10 +14,11 @@ from opgen.ir.op import Op
 from opgen.runtime.arrays.numpy import HOST
 from opgen.runtime.tiling.record import Tiling
 from opgen.testing import data, verdict
+from opgen.testing.budget import chosen_budget
 from opgen.testing.cases import Call
 from opgen.testing.memory import Guarded, Layout, allocate
 from opgen.testing.oracle import Expected, Oracle, Reference
-from opgen.testing.plan import FULL, USUAL, Planner, Probe
+from opgen.testing.plan import Planner, Probe
 from opgen.testing.targets import Host, Target, entered
 from opgen.testing.trials import Trial, Trials, arguments
 
@@ -41,8 +41,7 @@ class Battery:
     def plan(self, target: Target) -> list[Probe]:
         """The calls that the checks make, the same on every run."""
         if target not in self._plans:
-            budget = FULL if os.environ.get("OPGEN_TEST_FULL") == "1" else USUAL
-            planner = Planner(self._op, lambda call: self.tiling(call, target), budget)
+            planner = Planner(self._op, lambda call: self.tiling(call, target), chosen_budget())
             self._plans[target] = planner.plan(wide_indices=target == "cuda")
         return self._plans[target]
 

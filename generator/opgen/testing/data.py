@@ -46,13 +46,20 @@ PROBABILITIES = Style("probabilities", lambda z: 0.5 + z / (2 * _CORNER + 0.2))
 NEAR_ONE = Style("near 1 and -1", _near_one)
 WHOLE = Style("whole", np.rint)
 """Sums and products of these are exact, and ties are common."""
+HALF_ZEROS = Style("half zeros", lambda z: np.where(z > 0, 1 + z, 0), moderate=False)
+MANY_ZEROS = Style("many zeros", lambda z: np.where(np.abs(z) > _BULK, z, 0), _BULK, False)
+FEW_ZEROS = Style("few zeros", lambda z: np.where(np.abs(z) > _BULK, 0, 4 + z), -_BULK, False)
+"""An op that asks which numbers are 0 is a constant on all other data."""
 MANY_SPECIALS = Style("many special values", SIGNED.real, 0, False, lambda longest: 0.4)
 FEW_SPECIALS = Style("few special values", SIGNED.real, 0, False, lambda longest: 0.5 / longest)
 WHOLE_AND_SPECIAL = replace(FEW_SPECIALS, name="whole and special", real=WHOLE.real)
 
 OPENINGS = (SIGNED, SIGNED, NEGATIVE, SIGNED, POSITIVE, SIGNED, WIDE)
 """Cases take these in turn. Data of one sign finds a maximum that is padded with zeros."""
-FALLBACKS = (SIGNED, POSITIVE, FRACTIONS, PROBABILITIES, NEAR_ONE, WIDE)
+FALLBACKS = (
+    *(SIGNED, POSITIVE, FRACTIONS, PROBABILITIES, NEAR_ONE, WIDE),
+    *(HALF_ZEROS, MANY_ZEROS, FEW_ZEROS),
+)
 """Tried in order, where a case's first style says little about the op."""
 
 

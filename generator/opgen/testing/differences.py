@@ -1,6 +1,6 @@
 """Compares a gradient's graph with differences of its op's, both interpreted in f64."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -82,12 +82,11 @@ class Differences:
             if isinstance(node, Apply) and node.primitive.name == "detach"
         }
 
-    def slopes(self) -> Iterator[Slope]:
-        """Where the op is finite and smooth. A stated gradient may be anything, and has none."""
-        stated = stated_inputs(self._op)
+    def slopes(self, skipped: Collection[str]) -> Iterator[Slope]:
+        """Along each input but those named, where the op is finite and smooth."""
         for y in self._gradient.signature.outputs:
             name = str(y.like)
-            if name in stated or y.name not in self._call.origins:
+            if name in skipped or y.name not in self._call.origins:
                 continue
             derived = self._base.output(self._gradient.outputs[y.name], y)
             for place, direction in self._directions(name, derived):

@@ -12,6 +12,7 @@ from opgen.core.terms import resolve
 from opgen.ir.op import Define, Op
 from opgen.testing import data
 from opgen.testing.battery import Battery, raise_any
+from opgen.testing.budget import chosen_budget
 from opgen.testing.cases import Call, Slot
 from opgen.testing.convention import take_step
 from opgen.testing.differences import Differences, Slope, stated_inputs
@@ -45,11 +46,13 @@ def gradient_call(gradient: Op, call: Call, unwanted: Collection[str] = ()) -> C
     return replace(call, sizes=sizes, inputs=inputs, outputs=outputs, attributes=attributes)
 
 
-def slopes(op: Op, gradient: Op, call: Call, style: data.Style) -> list[Slope]:
+def slopes(
+    op: Op, gradient: Op, call: Call, style: data.Style, skipped: Collection[str] = ()
+) -> list[Slope]:
     """Of a call of the gradient. There are none if its data has a position out of bounds."""
     inputs = Trials(gradient, None).single(call, style).inputs
     try:
-        return list(Differences(op, gradient, arguments(call, inputs)).slopes())
+        return list(Differences(op, gradient, arguments(call, inputs)).slopes(skipped))
     except IndexError:
         return []
 
@@ -63,21 +66,24 @@ class GradientBattery:
     def check_kernels(self, target: Target) -> None:
         """Against the interpreter: a plain call, an awkward one, and sizes that they also serve."""
         plain = _nearest(self._plain, _MIDDLING)
-        probes = [
-            *self._family(plain, target),
-            *self._family(self._repeating or plain, target, True),
-        ]
+        probes = list(self._family(plain, target))
+        if chosen_budget().alone:
+            probes += self._family(self._repeating or plain, target, awkward=True)
         self._battery.check_probes(probes, target)
 
-    def check_formula(self) -> None:
-        """The gradient's graph against differences of the op's, for each setting of a switch."""
+    def check_formula(self, *, stated: bool = False) -> None:
+        """The gradient's graph against differences of the op's, for each setting of a switch.
+
+        A stated gradient may be anything. With `stated`, it too must be the true one.
+        """
+        skipped = set() if stated else stated_inputs(self._op)
         name, found = self._op.signature.name, set()
         for forward in self._settings():
             call = gradient_call(self._gradient, forward)
             wanted = {y.like for y in self._gradient.signature.outputs if _is_given(call, y.name)}
-            left = wanted - stated_inputs(self._op)
+            left = wanted - skipped
             for style in data.FALLBACKS:
-                measured = slopes(self._op, self._gradient, call, style)
+                measured = slopes(self._op, self._gradient, call, style, skipped)
                 title = f"{name}_grad{call}, with {style.name} data"
                 raise_any([str(each) for each in measured if each.wrong], title)
                 found |= {each.input for each in measured}

@@ -12,6 +12,7 @@ from opgen.core.signature import Switch, is_required
 from opgen.ir.op import Op
 from opgen.runtime.tiling.key import Access, Walk
 from opgen.runtime.tiling.record import Launch, Tiling
+from opgen.testing.budget import Budget
 from opgen.testing.cases import Call
 from opgen.testing.memory import Layout
 from opgen.testing.sampling import Sampler, setting, turned
@@ -19,24 +20,9 @@ from opgen.testing.sampling import Sampler, setting, turned
 _PRIMES = (2, 3, 5, 7, 13, 31, 61, 127, 257, 1021)
 _LONG = 256
 """Longer than any CPU vector, and than the rows that one warp takes."""
-_DRAWS = 500
 _MOST_ELEMENTS = 600_000
 _OVERHEAD = 5_000
 """What a call costs at the least, in elements."""
-
-
-@dataclass(frozen=True)
-class Budget:
-    keys: int
-    """Exceeded only for the traits that every op must show."""
-    shapes: int
-    """For each chosen call, how many more are made by changing one of its sizes."""
-    elements: int
-    """In all of those."""
-
-
-USUAL = Budget(keys=14, shapes=16, elements=250_000)
-FULL = Budget(keys=10_000, shapes=200, elements=3_000_000)
 
 
 @dataclass(frozen=True)
@@ -61,32 +47,51 @@ class Planner:
         self._sampler = Sampler(op)
 
     def plan(self, *, wide_indices: bool) -> list[Probe]:
-        plain = self._probes(self._sampler.plain() for _ in range(_DRAWS // 3))
-        unusual = self._probes(self._sampler.unusual() for _ in range(_DRAWS * 2 // 3))
+        plain = self._probes(self._sampler.plain() for _ in range(self._budget.plain))
+        unusual = self._probes(self._sampler.unusual() for _ in range(self._budget.unusual))
         if not plain + unusual:
             raise AssertionError(
                 f"no sizes and attributes were found that {self._op.signature.name} accepts; "
                 "state an exact size with `dim`, which is solved, and not with `require`"
             )
-        small = sorted(plain or unusual, key=lambda probe: probe.cost)[: _DRAWS // 20]
+        small = sorted(plain or unusual, key=lambda probe: probe.cost)[: self._budget.plain // 7]
         edges = self._probes(call for probe in small for call in self._degenerate(probe.call))
         forced = (
             replace(p.call, case=replace(p.call.case, wide_indices=True)) for p in unusual[::5]
         )
         pool = [*plain, *unusual, *edges, *(self._probes(forced) if wide_indices else ())]
+        chosen = (self._all_traits if self._budget.alone else self._some_traits)(plain, pool)
+        keys = _keys(chosen)
+        nearby = [each for probe in chosen for each in self._nearby(probe, keys)]
+        free = self._affordable((probe for probe in pool if probe.keys <= keys), 2)
+        return list({str(probe.call): probe for probe in (*chosen, *nearby, *free)}.values())
+
+    def _all_traits(self, plain: list[Probe], pool: list[Probe]) -> list[Probe]:
         needs = {id(probe): set(self._needed(probe)) for probe in pool}
         for probe in plain:
             needs[id(probe)] |= set(_main_paths(probe))
-
         chosen: list[Probe] = []
         _cover(chosen, pool, lambda probe: needs[id(probe)], None)
         _cover(chosen, [probe for probe in pool if probe.call.dense], _details, self._budget.keys)
         _cover(chosen, pool, _details, self._budget.keys)
         _cover(chosen, pool, lambda probe: set(probe.keys), self._budget.keys)
-        keys = _keys(chosen)
-        nearby = [each for probe in chosen for each in self._nearby(probe, keys)]
-        free = self._affordable((probe for probe in pool if probe.keys <= keys), 2)
-        return list({str(probe.call): probe for probe in (*chosen, *nearby, *free)}.values())
+        return chosen
+
+    def _some_traits(self, plain: list[Probe], pool: list[Probe]) -> list[Probe]:
+        """The main paths and the switches, and by chance one more dense call and one on views."""
+        chosen: list[Probe] = []
+        _cover(chosen, plain, lambda probe: set(_main_paths(probe)), None)
+        _cover(chosen, plain, lambda probe: {each.parts > 1 for each in _launches(probe)}, None)
+        others = [probe for probe in pool[len(plain) :] if _launches(probe)]
+        self._sampler.random.shuffle(others)
+        most = self._budget.elements
+        others.sort(
+            key=lambda probe: (not any(map(_ends_in_tail, _launches(probe))), probe.cost > most)
+        )
+        for dense in (True, False):
+            chosen += [probe for probe in others if probe.call.dense is dense][:1]
+        _cover(chosen, others, lambda probe: set(self._switches(probe.call)), None)
+        return chosen
 
     def _probes(self, calls: Iterable[Call | None]) -> list[Probe]:
         """Large calls are dropped, unless the op has no others."""
@@ -113,24 +118,25 @@ class Planner:
         for launch in probe.tiling.launches:
             form = launch.kernel, launch.key.form
             yield form
-            yield (
-                (*form, "tail") if any(cut.tail for cut in (launch.outer, *launch.inner)) else form
-            )
+            yield (*form, "tail") if _ends_in_tail(launch) else form
             yield "uneven blocks" if launch.blocks > 1 and launch.extra else form
             yield "parts" if launch.parts > 1 else form
         yield from case.dtypes.items()
         yield "wide indices", case.wide_indices
-        for each in self._op.signature.parameters:
-            if isinstance(each, Switch):
-                if (choice := case.attributes.get(each.name, each.default)) is not None:
-                    yield "switch", each.name, choice
-            elif each in self._op.signature.inputs and not is_required(each):
+        yield from self._switches(call)
+        for each in self._op.signature.inputs:
+            if not is_required(each):
                 yield "omitted", each.name, each.name in case.omitted
         for name, slot in (*call.inputs.items(), *call.outputs.items()):
             if sum(size > 1 for size in slot.shape) > (slot.layout in _NEED_TWO_AXES):
                 yield slot.layout
                 yield "strided output", name in call.outputs and slot.layout is Layout.SLICED
         yield "repeated", bool(case.repeated.keys() - case.omitted)
+
+    def _switches(self, call: Call) -> Iterator[Hashable]:
+        for each in (each for each in self._op.signature.attributes if isinstance(each, Switch)):
+            if (choice := call.case.attributes.get(each.name, each.default)) is not None:
+                yield "switch", each.name, choice
 
     def _nearby(self, probe: Probe, keys: frozenset[Hashable]) -> list[Probe]:
         """Calls that differ in one size, taken from the tiling, and that need no new kernel."""
@@ -170,6 +176,10 @@ _NEED_TWO_AXES = (Layout.TRANSPOSED, Layout.CROPPED, Layout.BROADCAST)
 def _launches(probe: Probe) -> Sequence[Launch]:
     """Those of a call that is large enough to show anything."""
     return probe.tiling.launches if probe.call.elements > 1 and not probe.call.empty else ()
+
+
+def _ends_in_tail(launch: Launch) -> bool:
+    return any(cut.tail for cut in (launch.outer, *launch.inner))
 
 
 def _main_paths(probe: Probe) -> Iterator[Hashable]:

@@ -107,6 +107,9 @@ class Trials:
         best = max(found, key=lambda trial: trial.merit)
         chosen = [best] if best.style.moderate else [best, *moderate[:1]]
         self._exposed.update(*(trial.exposed for trial in chosen))
+        for trial in (trial for trial in found if not trial.exposed <= self._exposed):
+            chosen.append(trial)
+            self._exposed |= trial.exposed
         self._unlike.update(*(trial.unlike() for trial in found))
         return chosen
 

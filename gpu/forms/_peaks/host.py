@@ -69,7 +69,7 @@ def tile(tiler: Tiler) -> None:
             loops=(Loop("along_N", ("N",), cost=1),),
             phases=1,
             running=(Running("y_slot", T, "along_N"),),
-            temporaries=(Temporary("y_stored", promoted(T), ("B",)),),
+            temporaries=(Temporary("y_stored", promoted(T, DType.i64), ("B",)),),
             scatters=True,
         ),
     )
@@ -82,6 +82,7 @@ def tile(tiler: Tiler) -> None:
             loops=(Loop("along_N", ("N",), cost=1),),
             phases=1,
             running=(Running("max_value_slot", promoted(DType.i64), "along_N"),),
+            dtypes={"T": promoted(T)},
             reports=("y",),
         ),
     )

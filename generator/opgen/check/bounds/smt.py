@@ -29,7 +29,7 @@ _COMPARISONS = {
 }
 _LOGIC = {"bitwise_and": "and", "bitwise_or": "or", "bitwise_xor": "xor", "invert": "not"}
 _RING = {"add": "+", "subtract": "-", "multiply": "*", "negative": "-"}
-_IDENTITIES = ("detach", "floor", "ceil", "round", "trunc", "real", "conj")
+_IDENTITIES = ("detach", "specialize", "floor", "ceil", "round", "trunc", "real", "conj")
 _BOUNDED = {
     "minimum": "(ite (< {0} {1}) {0} {1})",
     "maximum": "(ite (< {0} {1}) {1} {0})",

@@ -32,6 +32,7 @@ _EVERY_KIND: _Forms = {
     "not_equal": lambda a, b: ~a.equals(b),
     "isnan": lambda x: x.is_nan(),
     "detach": _same,
+    "specialize": _same,
 }
 
 _ORDERED: _Forms = {

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from math import gcd
 
-from opgen.core.dtypes import DType, Kind, promote
+from opgen.core.dtypes import Kind, promote
 from opgen.runtime.geometry import ALIGNMENT
 from opgen.runtime.tiling.forms import Vectors
 from opgen.runtime.tiling.key import OUTER, Form, Panel, Walk, flush_steps
@@ -41,11 +41,11 @@ _CACHED_ROW_BYTES = 96 << 10
 
 
 def vectors(problem: Problem) -> Vectors:
-    """Forms are weighed by the elements in a 32-byte sector. No atomic works on a byte.
+    """Forms are weighed by the elements in a 32-byte sector.
 
     One shuffle serves all the short rows in a warp, so folding costs each of them little.
     """
-    atomic = problem.nest.scatters and problem.running[0] is not DType.bool
+    atomic = problem.nest.scatters
     return Vectors(lanes=8, least_rows=2 * PANEL_STEPS, keeps_loads=True, atomic=atomic, folding=2)
 
 
@@ -60,9 +60,9 @@ def plan(form: Form, problem: Problem) -> Plan:
 
     steps = {loop: _steps(problem, loop, walks[loop]) for loop in problem.inner}
     parts = min(BUSY_THREADS // (units * team), max(steps.values(), default=0) // 2, MOST_PARTS)
-    if parts < 2 or _in_order(problem):
+    if parts < 2 or problem.nest.scans:
         parts = 1
-    phased = parts > 1 or vectors(problem).atomic
+    phased = parts > 1 or problem.nest.scatters
     for loop, count in steps.items():
         walk = walks[loop]
         single = count == 1 and not phased
@@ -77,10 +77,6 @@ def blocks(plan: Plan, units: int) -> int:
     inner = (walk.threads for loop, walk in plan.walks.items() if loop != OUTER)
     outer = plan.walks[OUTER]
     return ceil_div(units, plan.threads // (outer.threads * outer.stacked * max(inner, default=1)))
-
-
-def _in_order(problem: Problem) -> bool:
-    return problem.nest.scans or (problem.nest.scatters and not vectors(problem).atomic)
 
 
 def _blocked(problem: Problem) -> Plan:
@@ -173,7 +169,7 @@ def _column_walks(problem: Problem, lead: dict[str, str]) -> dict[str, Walk]:
     walks = {OUTER: replace(walk, lanes=max(lanes, walk.width), threads=threads)}
 
     idle = elements(outer) // lanes < BUSY_THREADS and problem.longest > 8
-    sharing = BLOCK // threads if idle and state <= _STATE_BYTES and not _in_order(problem) else 1
+    sharing = BLOCK // threads if idle and state <= _STATE_BYTES and not problem.nest.scans else 1
     return walks | {loop: Walk(len(problem.runs[loop]), threads=sharing) for loop in problem.inner}
 
 
