@@ -8,7 +8,7 @@ which masks every access through it.
 from opgen.runtime.kernel.language import (
     accumulate,
     cast,
-    identity,
+    max_of_nothing,
     outside,
     report,
     result,
@@ -16,33 +16,44 @@ from opgen.runtime.kernel.language import (
     scatter,
     sweep,
     tiles,
+    where,
 )
 
 
+def peaks_clear(frame):
+    y_stored = frame.y_stored
+    T = frame.T
+    for tile in tiles(frame):
+        for i in tile:
+            y_stored[i] = max_of_nothing(T)
+
+
 def peaks_stage(frame):
-    y_stored, x, to = frame.y_stored, frame.x, frame.to
-    y_slot, along_B, along_N = frame.y_slot, frame.along_B, frame.along_N
-    y_stored_at = frame.y_stored_at
+    x, to = frame.x, frame.to
+    y_slot, along_N, y_stored = frame.y_slot, frame.along_N, frame.y_stored
     for tile in tiles(frame):
         for row in tile:
             y_so_far = running_max(y_slot, row)
-            for b in sweep(along_B, row, 0):
-                y_stored[row, b] = identity(y_so_far)
-            for n in sweep(along_N, row, 1):
-                scatter(y_so_far, y_stored_at, y_stored_at, x[row, n], row, n, to[row, n])
+            for n in sweep(along_N, row, 0):
+                scatter(y_so_far, y_stored, y_stored, x[row, n], row, n, to[row, n])
 
 
-def peaks_kernel(frame):
-    to, y_stored, y = frame.to, frame.y_stored, frame.y
+def peaks_stage_2(frame):
+    to = frame.to
     max_value_slot, along_N, B = frame.max_value_slot, frame.along_N, frame.B
-    along_B, T = frame.along_B, frame.T
+    condition = frame.condition
     for tile in tiles(frame):
         for row in tile:
             max_value_so_far = running_max(max_value_slot, row)
             for n in sweep(along_N, row, 0):
                 accumulate(max_value_so_far, n, outside(to[row, n], B, 1))
             max_value = result(max_value_so_far)
-            for b in sweep(along_B, row, 0):
-                y[row, b] = cast(y_stored[row, b], T)
-            for b in sweep(along_B, row, 1):
-                report(frame, max_value, row, b)
+            report(frame, where(condition, max_value, 0), row)
+
+
+def peaks_kernel(frame):
+    y_stored, y = frame.y_stored, frame.y
+    T = frame.T
+    for tile in tiles(frame):
+        for i in tile:
+            y[i] = cast(y_stored[i], T)

@@ -52,7 +52,7 @@ def tile(tiler: Tiler) -> None:
             outer=("B",),
             views=(Writes("y_stored", "y_stored"),),
             cost=0,
-            temporaries=(Temporary("y_stored", promoted(T), ("B",)),),
+            temporaries=(Temporary("y_stored", promoted(T, DType.i64), ("B",)),),
             dtypes={"T": T},
         ),
     )
@@ -82,7 +82,6 @@ def tile(tiler: Tiler) -> None:
             loops=(Loop("along_N", ("N",), cost=1),),
             phases=1,
             running=(Running("max_value_slot", promoted(DType.i64), "along_N"),),
-            dtypes={"T": promoted(T)},
             reports=("y",),
         ),
     )
@@ -92,6 +91,7 @@ def tile(tiler: Tiler) -> None:
             outer=("B",),
             views=(Reads("y_stored", "y_stored"), Writes("y", "y")),
             cost=0,
+            dtypes={"T": promoted(T)},
             copies=True,
         ),
     )

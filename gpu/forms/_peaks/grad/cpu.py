@@ -8,8 +8,8 @@ which masks every access through it.
 from opgen.runtime.kernel.language import (
     accumulate,
     cast,
-    identity,
     isnan,
+    max_of_nothing,
     maximum,
     outside,
     padded,
@@ -18,23 +18,29 @@ from opgen.runtime.kernel.language import (
     running_max,
     running_sum,
     scatter,
+    sum_of_nothing,
     sweep,
     tiles,
     where,
 )
 
 
+def peaks_grad_clear(frame):
+    y_stored = frame.y_stored
+    T = frame.T
+    for tile in tiles(frame):
+        for i in tile:
+            y_stored[i] = max_of_nothing(T)
+
+
 def peaks_grad_stage(frame):
-    y_stored, x, to = frame.y_stored, frame.x, frame.to
-    y_slot, along_B, along_N = frame.y_slot, frame.along_B, frame.along_N
-    y_stored_at = frame.y_stored_at
+    x, to = frame.x, frame.to
+    y_slot, along_N, y_stored = frame.y_slot, frame.along_N, frame.y_stored
     for tile in tiles(frame):
         for row in tile:
             y_so_far = running_max(y_slot, row)
-            for b in sweep(along_B, row, 0):
-                y_stored[row, b] = identity(y_so_far)
-            for n in sweep(along_N, row, 1):
-                scatter(y_so_far, y_stored_at, y_stored_at, x[row, n], row, n, to[row, n])
+            for n in sweep(along_N, row, 0):
+                scatter(y_so_far, y_stored, y_stored, x[row, n], row, n, to[row, n])
 
 
 def peaks_grad_stage_2(frame):
@@ -49,20 +55,23 @@ def peaks_grad_stage_2(frame):
             max_value_stored[row] = max_value
 
 
-def peaks_grad_stage_3(frame):
+def peaks_grad_clear_2(frame):
     scatter_sum_value_stored = frame.scatter_sum_value_stored
-    rounding_errors, x, to, y_stored = frame.rounding_errors, frame.x, frame.to, frame.y_stored
-    scatter_sum_value_slot, along_B = frame.scatter_sum_value_slot, frame.along_B
-    along_N, B, T = frame.along_N, frame.B, frame.T
-    scatter_sum_value_stored_at = frame.scatter_sum_value_stored_at
-    rounding_errors_at = frame.rounding_errors_at
+    f32 = frame.f32
+    for tile in tiles(frame):
+        for i in tile:
+            scatter_sum_value_stored[i] = sum_of_nothing(f32)
+
+
+def peaks_grad_stage_3(frame):
+    x, to, y_stored = frame.x, frame.to, frame.y_stored
+    scatter_sum_value_slot, along_N, B = frame.scatter_sum_value_slot, frame.along_N, frame.B
+    T, scatter_sum_value_stored = frame.T, frame.scatter_sum_value_stored
+    rounding_errors = frame.rounding_errors
     for tile in tiles(frame):
         for row in tile:
             scatter_sum_value_so_far = running_sum(scatter_sum_value_slot, row)
-            for b in sweep(along_B, row, 0):
-                scatter_sum_value_stored[row, b] = identity(scatter_sum_value_so_far)
-                rounding_errors[row, b] = identity(scatter_sum_value_so_far)
-            for n in sweep(along_N, row, 1):
+            for n in sweep(along_N, row, 0):
                 x_n = x[row, n]
                 to_n = to[row, n]
                 y_value = cast(y_stored[row, n, to_n], T)
@@ -70,8 +79,8 @@ def peaks_grad_stage_3(frame):
                 where_value = where(condition | isnan(x_n), 1.0, 0.0)
                 scatter(
                     scatter_sum_value_so_far,
-                    scatter_sum_value_stored_at,
-                    rounding_errors_at,
+                    scatter_sum_value_stored,
+                    rounding_errors,
                     where_value,
                     row,
                     n,
@@ -79,25 +88,29 @@ def peaks_grad_stage_3(frame):
                 )
 
 
-def peaks_grad_stage_4(frame):
+def peaks_grad_clear_3(frame):
     scatter_max_value_stored = frame.scatter_max_value_stored
+    i64 = frame.i64
+    for tile in tiles(frame):
+        for i in tile:
+            scatter_max_value_stored[i] = max_of_nothing(i64)
+
+
+def peaks_grad_stage_4(frame):
     max_value_stored, to = frame.max_value_stored, frame.to
-    scatter_max_value_slot, along_B = frame.scatter_max_value_slot, frame.along_B
-    along_N, B = frame.along_N, frame.B
-    scatter_max_value_stored_at = frame.scatter_max_value_stored_at
+    scatter_max_value_slot, along_N, B = frame.scatter_max_value_slot, frame.along_N, frame.B
+    scatter_max_value_stored = frame.scatter_max_value_stored
     for tile in tiles(frame):
         for row in tile:
             scatter_max_value_so_far = running_max(scatter_max_value_slot, row)
-            for b in sweep(along_B, row, 0):
-                scatter_max_value_stored[row, b] = identity(scatter_max_value_so_far)
             max_value = max_value_stored[row]
-            for n in sweep(along_N, row, 1):
+            for n in sweep(along_N, row, 0):
                 to_n = to[row, n]
                 where_value = where((to_n >= 0) & (to_n < B), max_value, 0)
                 scatter(
                     scatter_max_value_so_far,
-                    scatter_max_value_stored_at,
-                    scatter_max_value_stored_at,
+                    scatter_max_value_stored,
+                    scatter_max_value_stored,
                     where_value,
                     row,
                     n,
@@ -119,10 +132,10 @@ def peaks_grad_kernel(frame):
             condition_2 = x_i == where(condition, cast(y_stored[i, to_i], T), 0.0)
             condition_3 = condition_2 | isnan(x_i)
             quotient = y_grad[i, to_i] / padded(scatter_sum_value_stored, 1.0, i, to_i)
-            where_x_wanted = where(x_wanted, where(condition_3, quotient, 0.0), 0.0)
-            where_value = where(condition, scatter_max_value_stored[i, to_i], 0)
-            where_value_2 = where(condition_3, maximum(outside(to_i, B, 1), where_value), 0)
-            maximum_value = maximum(where(condition, max_value_stored[i], 0), where_value_2)
-            where_x_wanted_2 = where(x_wanted, maximum_value, 0)
-            x_grad[i] = where_x_wanted
-            report(frame, where_x_wanted_2, i)
+            where_value = where(condition_3, quotient, 0.0)
+            where_value_2 = where(condition, scatter_max_value_stored[i, to_i], 0)
+            where_value_3 = where(condition_3, maximum(outside(to_i, B, 1), where_value_2), 0)
+            maximum_value = maximum(where(condition, max_value_stored[i], 0), where_value_3)
+            where_x_wanted = where(x_wanted, maximum_value, 0)
+            x_grad[i] = where_value
+            report(frame, where_x_wanted, i)

@@ -41,25 +41,34 @@ SIGNATURE = Signature(
 def derive(call: Call) -> None:
     """Works out sizes and defaults, checks conditions, and computes the kernels' numbers."""
     call.define("B", call.attribute("size"))
-    call.specialize("x_wanted", call.chosen("x_wanted", True))
     call.send("B", call.size("B"))
+    call.specialize("x_wanted", call.chosen("x_wanted", True))
 
 
 def tile(tiler: Tiler) -> None:
     """Declares each kernel's loops. The tiler merges their axes and deals out the work."""
     tiler.add(
         Nest(
+            "peaks_grad_clear",
+            outer=("B",),
+            views=(Writes("y_stored", "y_stored"),),
+            cost=0,
+            temporaries=(Temporary("y_stored", promoted(T, DType.i64), ("B",)),),
+            dtypes={"T": T},
+        ),
+    )
+    tiler.add(
+        Nest(
             "peaks_grad_stage",
             outer=(),
             views=(
-                Writes("y_stored", "y_stored", loop="along_B"),
                 Reads("x", "x", loop="along_N"),
                 Reads("to", "to", loop="along_N"),
-                Writes("y_stored_at", "y_stored", loop="along_N", gathered=("B",), varies=("N",)),
+                Writes("y_stored", "y_stored", loop="along_N", gathered=("B",), varies=("N",)),
             ),
             cost=0,
-            loops=(Loop("along_N", ("N",), cost=1), Loop("along_B", ("B",))),
-            phases=2,
+            loops=(Loop("along_N", ("N",), cost=1),),
+            phases=1,
             running=(Running("y_slot", T, "along_N"),),
             temporaries=(Temporary("y_stored", promoted(T, DType.i64), ("B",)),),
             scatters=True,
@@ -82,23 +91,31 @@ def tile(tiler: Tiler) -> None:
     )
     tiler.add(
         Nest(
+            "peaks_grad_clear_2",
+            outer=("B",),
+            views=(Writes("scatter_sum_value_stored", "scatter_sum_value_stored"),),
+            cost=0,
+            temporaries=(Temporary("scatter_sum_value_stored", promoted(DType.f32), ("B",)),),
+            dtypes={"f32": promoted(DType.f32)},
+        ),
+    )
+    tiler.add(
+        Nest(
             "peaks_grad_stage_3",
             outer=(),
             views=(
-                Writes("scatter_sum_value_stored", "scatter_sum_value_stored", loop="along_B"),
-                Writes("rounding_errors", "rounding_errors", loop="along_B"),
                 Reads("x", "x", loop="along_N"),
                 Reads("to", "to", loop="along_N"),
                 Reads("y_stored", "y_stored", loop="along_N", gathered=("B",), varies=("N",)),
                 Writes(
-                    "scatter_sum_value_stored_at",
+                    "scatter_sum_value_stored",
                     "scatter_sum_value_stored",
                     loop="along_N",
                     gathered=("B",),
                     varies=("N",),
                 ),
                 Writes(
-                    "rounding_errors_at",
+                    "rounding_errors",
                     "rounding_errors",
                     loop="along_N",
                     gathered=("B",),
@@ -106,8 +123,8 @@ def tile(tiler: Tiler) -> None:
                 ),
             ),
             cost=0,
-            loops=(Loop("along_N", ("N",), cost=9), Loop("along_B", ("B",))),
-            phases=2,
+            loops=(Loop("along_N", ("N",), cost=9),),
+            phases=1,
             running=(Running("scatter_sum_value_slot", promoted(DType.f32), "along_N"),),
             temporaries=(
                 Temporary("scatter_sum_value_stored", promoted(DType.f32), ("B",)),
@@ -119,14 +136,23 @@ def tile(tiler: Tiler) -> None:
     )
     tiler.add(
         Nest(
+            "peaks_grad_clear_3",
+            outer=("B",),
+            views=(Writes("scatter_max_value_stored", "scatter_max_value_stored"),),
+            cost=0,
+            temporaries=(Temporary("scatter_max_value_stored", promoted(DType.i64), ("B",)),),
+            dtypes={"i64": promoted(DType.i64)},
+        ),
+    )
+    tiler.add(
+        Nest(
             "peaks_grad_stage_4",
             outer=(),
             views=(
-                Writes("scatter_max_value_stored", "scatter_max_value_stored", loop="along_B"),
                 Reads("to", "to", loop="along_N"),
                 Reads("max_value_stored", "max_value_stored"),
                 Writes(
-                    "scatter_max_value_stored_at",
+                    "scatter_max_value_stored",
                     "scatter_max_value_stored",
                     loop="along_N",
                     gathered=("B",),
@@ -134,8 +160,8 @@ def tile(tiler: Tiler) -> None:
                 ),
             ),
             cost=0,
-            loops=(Loop("along_N", ("N",), cost=5), Loop("along_B", ("B",))),
-            phases=2,
+            loops=(Loop("along_N", ("N",), cost=5),),
+            phases=1,
             running=(Running("scatter_max_value_slot", promoted(DType.i64), "along_N"),),
             temporaries=(Temporary("scatter_max_value_stored", promoted(DType.i64), ("B",)),),
             scatters=True,
@@ -166,7 +192,7 @@ def tile(tiler: Tiler) -> None:
                 ),
                 Writes("x_grad", "x_grad"),
             ),
-            cost=16,
+            cost=15,
             dtypes={"T": promoted(T)},
             reports=("x_grad",),
         ),
