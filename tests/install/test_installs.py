@@ -25,6 +25,12 @@ x = np.array([0.0, 1.0], np.float32)
 assert "site-packages" in opgen.__file__
 assert np.allclose(generated.soft_clip_grad(1.0, x), 1 - np.tanh(x) ** 2)
 assert np.allclose(opgen.fuse(lambda x: ops.exp(generated.soft_clip(x)))(x), np.exp(np.tanh(x)))
+# A repeated call runs in native code that reads this Python's own tuples, lists and arrays.
+large, out = np.ones((500, 1000), np.float32), (np.empty((500, 1000), np.float32),)
+for axis in 2 * [(0,), (1,), [0], [1]]:
+    assert np.array_equal(ops.sum(large, axis), large.sum(tuple(axis)))
+    assert ops.add(large, axis[0], out=out)[-1, -1] == 1 + axis[0]
+    assert [each[0, 0] for each in ops.add_rms_norm(large, large, eps=0.0)] == [1, 2]
 print(generated.__file__)
 """
 

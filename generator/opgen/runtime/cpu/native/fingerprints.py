@@ -15,6 +15,7 @@ from opgen.runtime.cpu.native.objects import (
     INT_TYPE,
     ITEMS,
     LENGTH,
+    LIST_ITEMS,
     LIST_TYPE,
     LOW_HALF,
     NONE,
@@ -157,7 +158,7 @@ def put_value(memory: Recall, words: Word, value: Word) -> Word:
     elif is_array(memory, value):
         return put_tensor(memory.abi, words, value)
     elif kind in (TUPLE_TYPE, LIST_TYPE):
-        items = value + WORD_BYTES * ITEMS if kind == TUPLE_TYPE else value[ITEMS]
+        items = value + WORD_BYTES * ITEMS if kind == TUPLE_TYPE else value[LIST_ITEMS]
         put(words, value[LENGTH])
         for at in range(value[LENGTH]):
             if words[USED] == ROOM or not put_value(memory, words, items[at]):

@@ -1,11 +1,13 @@
 """CPython's and NumPy's objects, as native code sees them. All of this needs the GIL."""
 
 from opgen.runtime.cpu.native.layout import HEADER_WORDS, Word
-from opgen.runtime.cpu.native.machine import DOUBLE, INT, c_address, c_function
+from opgen.runtime.cpu.native.machine import DOUBLE, INT, WORD_BYTES, c_address, c_function
 
 TYPE = HEADER_WORDS - 1
-LENGTH, ITEMS = HEADER_WORDS, HEADER_WORDS + 1
-"""Of a tuple."""
+LENGTH, ITEMS = HEADER_WORDS, tuple.__basicsize__ // WORD_BYTES
+"""Of a tuple. From Python 3.14, its hash lies between them."""
+LIST_ITEMS = LENGTH + 1
+"""The address of a list's items."""
 DATA, RANK, SHAPE, STRIDES, BASE, DESCRIPTOR, FLAGS = range(HEADER_WORDS, HEADER_WORDS + 7)
 """Of an array. NumPy's ABI fixes them. The rank and the flags take the low half of their words."""
 LOW_HALF = (1 << 32) - 1
