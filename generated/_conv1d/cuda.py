@@ -5,28 +5,16 @@ numba-cuda compiles one for each tiling key. A team of threads takes one tile, a
 lanes that one thread holds. A loop position carries its bound, which masks every access through it.
 """
 
-from opgen.runtime.kernel.language import accumulate, has, result, running_sum, sweep, tiles
-
-
-def conv1d_hoisted(frame):
-    index_O, index_K, total_stored = frame.index_O, frame.index_K, frame.total_stored
-    value, K = frame.value, frame.K
-    for tile in tiles(frame):
-        for i in tile:
-            total_stored[i] = index_O[i] // value * K + index_K[i]
+from opgen.runtime.kernel.language import accumulate, result, running_sum, sweep, tiles
 
 
 def conv1d_kernel(frame):
-    index_O, index_K, total_stored = frame.index_O, frame.index_K, frame.total_stored
     x_shifted, weight, bias, y = frame.x_shifted, frame.weight, frame.bias, frame.y
-    sum_value_slot, value, K = frame.sum_value_slot, frame.value, frame.K
-    along_K_S = frame.along_K_S
+    sum_value_slot, along_K_S = frame.sum_value_slot, frame.along_K_S
     for tile in tiles(frame):
         for row in tile:
             sum_value_so_far = running_sum(sum_value_slot, row)
-            product = index_O[row] // value * K
             for ks in sweep(along_K_S, row, 0):
-                total = total_stored[row, ks] if has(total_stored) else product + index_K[row, ks]
-                accumulate(sum_value_so_far, ks, x_shifted[row, ks, total], weight[row, ks])
+                accumulate(sum_value_so_far, ks, x_shifted[row, ks], weight[row, ks])
             sum_value = result(sum_value_so_far)
             y[row] = sum_value + bias[row]

@@ -6,7 +6,7 @@ from opgen.core.signature import Numeric, Signature, Tensor
 from opgen.core.terms import Variable, promoted
 from opgen.runtime.binding import Call
 from opgen.runtime.op import Operator
-from opgen.runtime.tiling.nest import Counts, Loop, Nest, Reads, Running, Shift, Temporary, Writes
+from opgen.runtime.tiling.nest import Loop, Nest, Reads, Running, Shift, Writes
 from opgen.runtime.tiling.tiler import Tiler
 
 T = Variable("T", CLASSES["float"])
@@ -45,48 +45,31 @@ def derive(call: Call) -> None:
     total = (call.size("W") + 2 * padding_0 - (dilation_0 * (S - 1) + 1)) // stride_0 + 1
     call.define("Q", total)
     call.require(call.size("Q") > 0, "the filter is wider than the padded input")
-    call.send("value", O_ // groups)
-    call.send("K", K)
+    call.locate("K", K)
     call.locate("stride_0", stride_0)
     call.locate("dilation_0", dilation_0)
     call.locate("difference", -padding_0)
+    call.locate("value", O_ // groups)
 
 
 def tile(tiler: Tiler) -> None:
     """Declares each kernel's loops. The tiler merges their axes and deals out the work."""
     tiler.add(
         Nest(
-            "conv1d_hoisted",
-            outer=("O", "K"),
-            views=(
-                Counts("index_O", "O"),
-                Counts("index_K", "K"),
-                Writes("total_stored", "total_stored"),
-            ),
-            cost=14,
-            temporaries=(Temporary("total_stored", promoted(DType.i64), ("O", "K")),),
-            serves=("...", "O", "Q", "K", "S"),
-        ),
-    )
-    tiler.add(
-        Nest(
             "conv1d_kernel",
             outer=("...", "O", "Q"),
             views=(
-                Counts("index_O", "O", spared_by=("total_stored",)),
-                Counts("index_K", "K", loop="along_K_S", spared_by=("total_stored",)),
-                Reads("total_stored", "total_stored", loop="along_K_S"),
                 Reads(
                     "x_shifted",
                     "x",
                     loop="along_K_S",
-                    gathered=("C",),
                     shifts=(
+                        Shift("C", "K", per="O", block="value"),
+                        Shift("C", 1, per="K"),
                         Shift("W", "stride_0", per="Q"),
                         Shift("W", "dilation_0", per="S"),
                         Shift("W", "difference"),
                     ),
-                    varies=("O", "K"),
                 ),
                 Reads("weight", "weight", loop="along_K_S"),
                 Reads("bias", "bias"),

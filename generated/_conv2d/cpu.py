@@ -5,29 +5,16 @@ numba compiles one for each tiling key. A value is a SIMD vector. A loop positio
 which masks every access through it.
 """
 
-from opgen.runtime.kernel.language import accumulate, has, result, running_sum, sweep, tiles
-
-
-def conv2d_hoisted(frame):
-    index_O, index_K, total_stored = frame.index_O, frame.index_K, frame.total_stored
-    value, K = frame.value, frame.K
-    for tile in tiles(frame):
-        for i in tile:
-            total_stored[i] = index_O[i] // value * K + index_K[i]
+from opgen.runtime.kernel.language import accumulate, result, running_sum, sweep, tiles
 
 
 def conv2d_kernel(frame):
-    index_O, index_K, total_stored = frame.index_O, frame.index_K, frame.total_stored
     x_shifted, weight, bias, y = frame.x_shifted, frame.weight, frame.bias, frame.y
-    sum_value_slot, value, K = frame.sum_value_slot, frame.value, frame.K
-    along_K_R_S = frame.along_K_R_S
+    sum_value_slot, along_K_R_S = frame.sum_value_slot, frame.along_K_R_S
     for tile in tiles(frame):
         for row in tile:
             sum_value_so_far = running_sum(sum_value_slot, row)
-            product = index_O[row] // value * K
             for krs in sweep(along_K_R_S, row, 0):
-                total_anew = product + index_K[row, krs]
-                total = total_stored[row, krs] if has(total_stored) else total_anew
-                accumulate(sum_value_so_far, krs, x_shifted[row, krs, total], weight[row, krs])
+                accumulate(sum_value_so_far, krs, x_shifted[row, krs], weight[row, krs])
             sum_value = result(sum_value_so_far)
             y[row] = sum_value + bias[row]

@@ -6,7 +6,7 @@ from opgen.core.signature import Numeric, Signature, Tensor
 from opgen.core.terms import Variable, promoted
 from opgen.runtime.binding import Call
 from opgen.runtime.op import Operator
-from opgen.runtime.tiling.nest import Counts, Loop, Nest, Reads, Running, Shift, Temporary, Writes
+from opgen.runtime.tiling.nest import Loop, Nest, Reads, Running, Shift, Writes
 from opgen.runtime.tiling.tiler import Tiler
 
 T = Variable("T", CLASSES["float"])
@@ -53,46 +53,30 @@ def derive(call: Call) -> None:
     call.define("Q", total_2)
     condition_3 = (call.size("P") > 0) & (call.size("Q") > 0)
     call.require(condition_3, "the filter is larger than the padded image")
-    call.send("value", O_ // groups)
-    call.send("K", K)
+    call.locate("K", K)
     call.locate("stride_0", stride_0)
     call.locate("dilation_0", dilation_0)
     call.locate("difference", -padding_0)
     call.locate("stride_1", stride_1)
     call.locate("dilation_1", dilation_1)
     call.locate("difference_2", -padding_1)
+    call.locate("value", O_ // groups)
 
 
 def tile(tiler: Tiler) -> None:
     """Declares each kernel's loops. The tiler merges their axes and deals out the work."""
     tiler.add(
         Nest(
-            "conv2d_hoisted",
-            outer=("O", "K"),
-            views=(
-                Counts("index_O", "O"),
-                Counts("index_K", "K"),
-                Writes("total_stored", "total_stored"),
-            ),
-            cost=14,
-            temporaries=(Temporary("total_stored", promoted(DType.i64), ("O", "K")),),
-            serves=("...", "O", "P", "Q", "K", "R", "S"),
-        ),
-    )
-    tiler.add(
-        Nest(
             "conv2d_kernel",
             outer=("...", "O", "P", "Q"),
             views=(
-                Counts("index_O", "O", spared_by=("total_stored",)),
-                Counts("index_K", "K", loop="along_K_R_S", spared_by=("total_stored",)),
-                Reads("total_stored", "total_stored", loop="along_K_R_S"),
                 Reads(
                     "x_shifted",
                     "x",
                     loop="along_K_R_S",
-                    gathered=("C",),
                     shifts=(
+                        Shift("C", "K", per="O", block="value"),
+                        Shift("C", 1, per="K"),
                         Shift("H", "stride_0", per="P"),
                         Shift("H", "dilation_0", per="R"),
                         Shift("H", "difference"),
@@ -100,7 +84,6 @@ def tile(tiler: Tiler) -> None:
                         Shift("W", "dilation_1", per="S"),
                         Shift("W", "difference_2"),
                     ),
-                    varies=("O", "K"),
                 ),
                 Reads("weight", "weight", loop="along_K_R_S"),
                 Reads("bias", "bias"),

@@ -5,162 +5,29 @@ numba-cuda compiles one for each tiling key. A team of threads takes one tile, a
 lanes that one thread holds. A loop position carries its bound, which masks every access through it.
 """
 
-from opgen.runtime.kernel.language import (
-    accumulate,
-    has,
-    maximum,
-    outside,
-    report,
-    result,
-    running_max,
-    running_sum,
-    sweep,
-    tiles,
-    where,
-)
-
-
-def conv_transpose2d_hoisted(frame):
-    index_O, index_K, x = frame.index_O, frame.index_K, frame.x
-    x_value_stored = frame.x_value_stored
-    J, K = frame.J, frame.K
-    for tile in tiles(frame):
-        for i in tile:
-            c = index_O[i] // J * K + index_K[i]
-            x_value_stored[i] = x[i, c]
-
-
-def conv_transpose2d_hoisted_2(frame):
-    index_O, index_K, weight = frame.index_O, frame.index_K, frame.weight
-    weight_value_stored = frame.weight_value_stored
-    J, K = frame.J, frame.K
-    for tile in tiles(frame):
-        for i in tile:
-            index_O_i = index_O[i]
-            c = index_O_i // J * K + index_K[i]
-            weight_value_stored[i] = weight[i, c, index_O_i % J]
+from opgen.runtime.kernel.language import accumulate, result, running_sum, sweep, tiles
 
 
 def conv_transpose2d_stage(frame):
-    index_O, index_K, x = frame.index_O, frame.index_K, frame.x
-    x_value_stored, weight = frame.x_value_stored, frame.weight
-    weight_value_stored, copies_stored = frame.weight_value_stored, frame.copies_stored
-    copies_slot, J, K, along_K = frame.copies_slot, frame.J, frame.K, frame.along_K
+    x_shifted, weight_shifted = frame.x_shifted, frame.weight_shifted
+    copies_stored = frame.copies_stored
+    copies_slot, along_K = frame.copies_slot, frame.along_K
     for tile in tiles(frame):
         for row in tile:
             copies_so_far = running_sum(copies_slot, row)
-            index_O_row = index_O[row]
-            product = index_O_row // J * K
-            value = index_O_row % J
             for k in sweep(along_K, row, 0):
-                c = product + index_K[row, k]
-                x_value = x_value_stored[row, k] if has(x_value_stored) else x[row, k, c]
-                weight_value_anew = weight[row, k, c, value]
-                weight_value = weight_value_stored[row, k] if has(weight_value_stored) else weight_value_anew  # fmt: skip  # noqa: E501
-                accumulate(copies_so_far, k, x_value, weight_value)
+                accumulate(copies_so_far, k, x_shifted[row, k], weight_shifted[row, k])
             copies = result(copies_so_far)
             copies_stored[row] = copies
 
 
-def conv_transpose2d_stage_2(frame):
-    index_O, index_K, max_value_stored = frame.index_O, frame.index_K, frame.max_value_stored
-    max_value_slot, J, K, along_K = frame.max_value_slot, frame.J, frame.K, frame.along_K
-    C = frame.C
-    for tile in tiles(frame):
-        for row in tile:
-            max_value_so_far = running_max(max_value_slot, row)
-            index_O_row = index_O[row]
-            product = index_O_row // J * K
-            fault = outside(index_O_row % J, J, 2)
-            for k in sweep(along_K, row, 0):
-                c = product + index_K[row, k]
-                accumulate(max_value_so_far, k, maximum(outside(c, C, 1), fault))
-            max_value = result(max_value_so_far)
-            max_value_stored[row] = max_value
-
-
-def conv_transpose2d_hoisted_3(frame):
-    index_P, index_R, index_Q, index_S = frame.index_P, frame.index_R, frame.index_Q, frame.index_S
-    condition_stored = frame.condition_stored
-    padding_0, dilation_0, stride_0, H = frame.padding_0, frame.dilation_0, frame.stride_0, frame.H
-    padding_1, dilation_1, stride_1, W = frame.padding_1, frame.dilation_1, frame.stride_1, frame.W
-    for tile in tiles(frame):
-        for i in tile:
-            difference = index_P[i] + padding_0 - index_R[i] * dilation_0
-            row = where(difference % stride_0 == 0, difference // stride_0, -1)
-            difference_2 = index_Q[i] + padding_1 - index_S[i] * dilation_1
-            column = where(difference_2 % stride_1 == 0, difference_2 // stride_1, -1)
-            condition_stored[i] = (row >= 0) & (row < H) & ((column >= 0) & (column < W))
-
-
-def conv_transpose2d_stage_3(frame):
-    index_P, index_Q, max_value_stored = frame.index_P, frame.index_Q, frame.max_value_stored
-    index_R, index_S, condition_stored = frame.index_R, frame.index_S, frame.condition_stored
-    max_value_stored_2 = frame.max_value_stored_2
-    max_value_slot, padding_0, padding_1 = frame.max_value_slot, frame.padding_0, frame.padding_1
-    along_R_S, dilation_0, stride_0, H = frame.along_R_S, frame.dilation_0, frame.stride_0, frame.H
-    dilation_1, stride_1, W = frame.dilation_1, frame.stride_1, frame.W
-    for tile in tiles(frame):
-        for row in tile:
-            max_value_so_far = running_max(max_value_slot, row)
-            total = index_P[row] + padding_0
-            total_2 = index_Q[row] + padding_1
-            max_value = max_value_stored[row]
-            for rs in sweep(along_R_S, row, 0):
-                difference = total - index_R[row, rs] * dilation_0
-                row_2 = where(difference % stride_0 == 0, difference // stride_0, -1)
-                difference_2 = total_2 - index_S[row, rs] * dilation_1
-                column = where(difference_2 % stride_1 == 0, difference_2 // stride_1, -1)
-                condition_anew = (row_2 >= 0) & (row_2 < H) & ((column >= 0) & (column < W))
-                condition = condition_stored[row, rs] if has(condition_stored) else condition_anew
-                accumulate(max_value_so_far, rs, where(condition, max_value, 0))
-            max_value_2 = result(max_value_so_far)
-            max_value_stored_2[row] = max_value_2
-
-
-def conv_transpose2d_hoisted_4(frame):
-    index_P, index_R, row_stored = frame.index_P, frame.index_R, frame.row_stored
-    padding_0, dilation_0, stride_0 = frame.padding_0, frame.dilation_0, frame.stride_0
-    for tile in tiles(frame):
-        for i in tile:
-            difference = index_P[i] + padding_0 - index_R[i] * dilation_0
-            row = where(difference % stride_0 == 0, difference // stride_0, -1)
-            row_stored[i] = row
-
-
-def conv_transpose2d_hoisted_5(frame):
-    index_Q, index_S, column_stored = frame.index_Q, frame.index_S, frame.column_stored
-    padding_1, dilation_1, stride_1 = frame.padding_1, frame.dilation_1, frame.stride_1
-    for tile in tiles(frame):
-        for i in tile:
-            difference = index_Q[i] + padding_1 - index_S[i] * dilation_1
-            column = where(difference % stride_1 == 0, difference // stride_1, -1)
-            column_stored[i] = column
-
-
 def conv_transpose2d_kernel(frame):
-    index_P, index_Q, index_R = frame.index_P, frame.index_Q, frame.index_R
-    row_stored, index_S, column_stored = frame.row_stored, frame.index_S, frame.column_stored
-    copies_stored, bias = frame.copies_stored, frame.bias
-    max_value_stored_2, y = frame.max_value_stored_2, frame.y
-    sum_value_slot, padding_0, padding_1 = frame.sum_value_slot, frame.padding_0, frame.padding_1
-    along_R_S, dilation_0, stride_0 = frame.along_R_S, frame.dilation_0, frame.stride_0
-    dilation_1, stride_1 = frame.dilation_1, frame.stride_1
+    copies_stored_shifted, bias, y = frame.copies_stored_shifted, frame.bias, frame.y
+    sum_value_slot, along_R_S = frame.sum_value_slot, frame.along_R_S
     for tile in tiles(frame):
         for row in tile:
             sum_value_so_far = running_sum(sum_value_slot, row)
-            total = index_P[row] + padding_0
-            total_2 = index_Q[row] + padding_1
             for rs in sweep(along_R_S, row, 0):
-                difference = total - index_R[row, rs] * dilation_0
-                row_anew = where(difference % stride_0 == 0, difference // stride_0, -1)
-                row_2 = row_stored[row, rs] if has(row_stored) else row_anew
-                difference_2 = total_2 - index_S[row, rs] * dilation_1
-                column_anew = where(difference_2 % stride_1 == 0, difference_2 // stride_1, -1)
-                column = column_stored[row, rs] if has(column_stored) else column_anew
-                accumulate(sum_value_so_far, rs, copies_stored[row, rs, row_2, column])
+                accumulate(sum_value_so_far, rs, copies_stored_shifted[row, rs])
             sum_value = result(sum_value_so_far)
-            y_value = sum_value + bias[row]
-            max_value = max_value_stored_2[row]
-            y[row] = y_value
-            report(frame, max_value, row)
+            y[row] = sum_value + bias[row]

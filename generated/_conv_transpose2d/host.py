@@ -7,7 +7,7 @@ from opgen.core.terms import Variable, promoted
 from opgen.runtime.binding import Call
 from opgen.runtime.op import Operator
 from opgen.runtime.scalars import maximum
-from opgen.runtime.tiling.nest import Counts, Loop, Nest, Reads, Running, Temporary, Writes
+from opgen.runtime.tiling.nest import Loop, Nest, Reads, Running, Shift, Temporary, Writes
 from opgen.runtime.tiling.tiler import Tiler
 
 T = Variable("T", CLASSES["float"])
@@ -56,88 +56,46 @@ def derive(call: Call) -> None:
     call.define("K", C // groups)
     J = call.size("J")
     call.define("O", groups * J)
-    H = call.size("H")
-    difference = (H - 1) * stride_0 + (dilation_0 * (R - 1) + 1) - 2 * padding_0
-    call.define("P", difference + output_padding_0)
-    W = call.size("W")
-    difference_2 = (W - 1) * stride_1 + (dilation_1 * (S - 1) + 1) - 2 * padding_1
-    call.define("Q", difference_2 + output_padding_1)
+    total = (call.size("H") - 1) * stride_0 + (dilation_0 * (R - 1) + 1)
+    call.define("P", total - 2 * padding_0 + output_padding_0)
+    total_2 = (call.size("W") - 1) * stride_1 + (dilation_1 * (S - 1) + 1)
+    call.define("Q", total_2 - 2 * padding_1 + output_padding_1)
     call.require((call.size("P") > 0) & (call.size("Q") > 0), "`padding` crops the whole image")
-    call.send("J", J)
-    call.send("K", call.size("K"))
-    call.send("padding_0", padding_0)
-    call.send("dilation_0", dilation_0)
-    call.send("stride_0", stride_0)
-    call.send("padding_1", padding_1)
-    call.send("dilation_1", dilation_1)
-    call.send("stride_1", stride_1)
-    call.send("H", H)
-    call.send("W", W)
-    call.send("C", C)
+    call.locate("K", call.size("K"))
+    call.locate("J", J)
+    call.locate("difference", -J)
+    call.locate("padding_0", padding_0)
+    call.locate("difference_2", -dilation_0)
+    call.locate("padding_1", padding_1)
+    call.locate("difference_3", -dilation_1)
+    call.locate("stride_0", stride_0)
+    call.locate("stride_1", stride_1)
 
 
 def tile(tiler: Tiler) -> None:
     """Declares each kernel's loops. The tiler merges their axes and deals out the work."""
     tiler.add(
         Nest(
-            "conv_transpose2d_hoisted",
-            outer=("...", "O", "H", "W", "K"),
-            views=(
-                Counts("index_O", "O"),
-                Counts("index_K", "K"),
-                Reads("x", "x", gathered=("C",), varies=("O", "K")),
-                Writes("x_value_stored", "x_value_stored"),
-            ),
-            cost=14,
-            temporaries=(Temporary("x_value_stored", promoted(T), ("...", "O", "K", "H", "W")),),
-            serves=("...", "O", "H", "W", "R", "S", "K"),
-        ),
-    )
-    tiler.add(
-        Nest(
-            "conv_transpose2d_hoisted_2",
-            outer=("O", "R", "S", "K"),
-            views=(
-                Counts("index_O", "O"),
-                Counts("index_K", "K"),
-                Reads("weight", "weight", gathered=("C", "J"), varies=("O", "K")),
-                Writes("weight_value_stored", "weight_value_stored"),
-            ),
-            cost=26,
-            temporaries=(Temporary("weight_value_stored", promoted(T), ("O", "K", "R", "S")),),
-            serves=("...", "O", "H", "W", "R", "S", "K"),
-        ),
-    )
-    tiler.add(
-        Nest(
             "conv_transpose2d_stage",
             outer=("...", "O", "H", "W", "R", "S"),
             views=(
-                Counts("index_O", "O", spared_by=("x_value_stored", "weight_value_stored")),
-                Counts(
-                    "index_K",
-                    "K",
-                    loop="along_K",
-                    spared_by=("x_value_stored", "weight_value_stored"),
-                ),
                 Reads(
-                    "x",
+                    "x_shifted",
                     "x",
                     loop="along_K",
-                    gathered=("C",),
-                    varies=("O", "K"),
-                    spared_by=("x_value_stored",),
+                    shifts=(Shift("C", "K", per="O", block="J"), Shift("C", 1, per="K")),
                 ),
-                Reads("x_value_stored", "x_value_stored", loop="along_K"),
                 Reads(
-                    "weight",
+                    "weight_shifted",
                     "weight",
                     loop="along_K",
-                    gathered=("C", "J"),
-                    varies=("O", "K"),
-                    spared_by=("weight_value_stored",),
+                    shifts=(
+                        Shift("C", "K", per="O", block="J"),
+                        Shift("C", 1, per="K"),
+                        Shift("J", 1, per="O"),
+                        Shift("J", "difference", per="O", block="J"),
+                    ),
                 ),
-                Reads("weight_value_stored", "weight_value_stored", loop="along_K"),
                 Writes("copies_stored", "copies_stored"),
             ),
             cost=0,
@@ -151,115 +109,32 @@ def tile(tiler: Tiler) -> None:
     )
     tiler.add(
         Nest(
-            "conv_transpose2d_stage_2",
-            outer=("O",),
-            views=(
-                Counts("index_O", "O"),
-                Counts("index_K", "K", loop="along_K"),
-                Writes("max_value_stored", "max_value_stored"),
-            ),
-            cost=25,
-            loops=(Loop("along_K", ("K",), cost=3),),
-            phases=1,
-            running=(Running("max_value_slot", promoted(DType.i64), "along_K"),),
-            temporaries=(Temporary("max_value_stored", promoted(DType.i64), ("O",)),),
-        ),
-    )
-    tiler.add(
-        Nest(
-            "conv_transpose2d_hoisted_3",
-            outer=("P", "Q", "R", "S"),
-            views=(
-                Counts("index_P", "P"),
-                Counts("index_R", "R"),
-                Counts("index_Q", "Q"),
-                Counts("index_S", "S"),
-                Writes("condition_stored", "condition_stored"),
-            ),
-            cost=65,
-            temporaries=(
-                Temporary("condition_stored", promoted(DType.bool), ("P", "Q", "R", "S")),
-            ),
-            serves=("O", "P", "Q", "R", "S"),
-        ),
-    )
-    tiler.add(
-        Nest(
-            "conv_transpose2d_stage_3",
-            outer=("O", "P", "Q"),
-            views=(
-                Counts("index_P", "P", spared_by=("condition_stored",)),
-                Counts("index_R", "R", loop="along_R_S", spared_by=("condition_stored",)),
-                Counts("index_Q", "Q", spared_by=("condition_stored",)),
-                Counts("index_S", "S", loop="along_R_S", spared_by=("condition_stored",)),
-                Reads("condition_stored", "condition_stored", loop="along_R_S"),
-                Reads("max_value_stored", "max_value_stored"),
-                Writes("max_value_stored_2", "max_value_stored_2"),
-            ),
-            cost=0,
-            loops=(Loop("along_R_S", ("R", "S"), cost=2),),
-            phases=1,
-            running=(Running("max_value_slot", promoted(DType.i64), "along_R_S"),),
-            temporaries=(Temporary("max_value_stored_2", promoted(DType.i64), ("O", "P", "Q")),),
-        ),
-    )
-    tiler.add(
-        Nest(
-            "conv_transpose2d_hoisted_4",
-            outer=("P", "R"),
-            views=(
-                Counts("index_P", "P"),
-                Counts("index_R", "R"),
-                Writes("row_stored", "row_stored"),
-            ),
-            cost=29,
-            temporaries=(Temporary("row_stored", promoted(DType.i64), ("P", "R")),),
-            serves=("...", "O", "P", "Q", "R", "S"),
-        ),
-    )
-    tiler.add(
-        Nest(
-            "conv_transpose2d_hoisted_5",
-            outer=("Q", "S"),
-            views=(
-                Counts("index_Q", "Q"),
-                Counts("index_S", "S"),
-                Writes("column_stored", "column_stored"),
-            ),
-            cost=29,
-            temporaries=(Temporary("column_stored", promoted(DType.i64), ("Q", "S")),),
-            serves=("...", "O", "P", "Q", "R", "S"),
-        ),
-    )
-    tiler.add(
-        Nest(
             "conv_transpose2d_kernel",
             outer=("...", "O", "P", "Q"),
             views=(
-                Counts("index_P", "P", spared_by=("row_stored",)),
-                Counts("index_R", "R", loop="along_R_S", spared_by=("row_stored",)),
-                Reads("row_stored", "row_stored", loop="along_R_S"),
-                Counts("index_Q", "Q", spared_by=("column_stored",)),
-                Counts("index_S", "S", loop="along_R_S", spared_by=("column_stored",)),
-                Reads("column_stored", "column_stored", loop="along_R_S"),
                 Reads(
-                    "copies_stored",
+                    "copies_stored_shifted",
                     "copies_stored",
                     loop="along_R_S",
-                    gathered=("H", "W"),
-                    varies=("P", "Q", "R", "S"),
+                    shifts=(
+                        Shift("H", 1, per="P"),
+                        Shift("H", "padding_0"),
+                        Shift("H", "difference_2", per="R"),
+                        Shift("W", 1, per="Q"),
+                        Shift("W", "padding_1"),
+                        Shift("W", "difference_3", per="S"),
+                    ),
+                    divisors=(("H", "stride_0"), ("W", "stride_1")),
                 ),
                 Reads("bias", "bias"),
-                Reads("max_value_stored_2", "max_value_stored_2"),
                 Writes("y", "y"),
             ),
             cost=1,
             loops=(Loop("along_R_S", ("R", "S"), cost=1),),
             phases=1,
             running=(Running("sum_value_slot", promoted(T), "along_R_S"),),
-            reports=("y",),
         ),
     )
 
 
-OPERATOR = Operator(__package__, SIGNATURE, derive, tile, checked=("C", "J"))
+OPERATOR = Operator(__package__, SIGNATURE, derive, tile)

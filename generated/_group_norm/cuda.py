@@ -42,29 +42,21 @@ def group_norm_stage(frame):
 
 
 def group_norm_hoisted(frame):
-    index_C, sum_grouped_stored = frame.index_C, frame.sum_grouped_stored
-    sum_value_stored, weight = frame.sum_value_stored, frame.weight
-    quotient_stored, product_stored = frame.quotient_stored, frame.product_stored
-    K, product, eps = frame.K, frame.product, frame.eps
+    sum_value_stored_shifted, weight = frame.sum_value_stored_shifted, frame.weight
+    product_stored = frame.product_stored
+    product, eps = frame.product, frame.eps
     for tile in tiles(frame):
         for i in tile:
-            group = index_C[i] // K
-            quotient = sum_grouped_stored[i, group] / product
-            product_2 = rsqrt(sum_value_stored[i, group] / product + eps) * weight[i]
-            quotient_stored[i] = quotient
-            product_stored[i] = product_2
+            product_stored[i] = rsqrt(sum_value_stored_shifted[i] / product + eps) * weight[i]
 
 
 def group_norm_kernel(frame):
-    x, index_C, sum_grouped_stored = frame.x, frame.index_C, frame.sum_grouped_stored
-    quotient_stored, sum_value_stored = frame.quotient_stored, frame.sum_value_stored
-    weight, product_stored, bias, y = frame.weight, frame.product_stored, frame.bias, frame.y
-    K, product, eps = frame.K, frame.product, frame.eps
+    x, sum_grouped_stored_shifted = frame.x, frame.sum_grouped_stored_shifted
+    sum_value_stored_shifted, weight = frame.sum_value_stored_shifted, frame.weight
+    product_stored, bias, y = frame.product_stored, frame.bias, frame.y
+    product, eps = frame.product, frame.eps
     for tile in tiles(frame):
         for i in tile:
-            group = index_C[i] // K
-            quotient_anew = sum_grouped_stored[i, group] / product
-            quotient = quotient_stored[i] if has(quotient_stored) else quotient_anew
-            product_anew = rsqrt(sum_value_stored[i, group] / product + eps) * weight[i]
+            product_anew = rsqrt(sum_value_stored_shifted[i] / product + eps) * weight[i]
             product_2 = product_stored[i] if has(product_stored) else product_anew
-            y[i] = fma(x[i] - quotient, product_2, bias[i])
+            y[i] = fma(x[i] - sum_grouped_stored_shifted[i] / product, product_2, bias[i])

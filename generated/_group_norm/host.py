@@ -6,17 +6,7 @@ from opgen.core.signature import Numeric, Signature, Tensor
 from opgen.core.terms import Variable, promoted
 from opgen.runtime.binding import Call
 from opgen.runtime.op import Operator
-from opgen.runtime.tiling.nest import (
-    Counts,
-    Kept,
-    Loop,
-    Nest,
-    Reads,
-    Running,
-    Shift,
-    Temporary,
-    Writes,
-)
+from opgen.runtime.tiling.nest import Kept, Loop, Nest, Reads, Running, Shift, Temporary, Writes
 from opgen.runtime.tiling.tiler import Tiler
 
 T = Variable("T", CLASSES["float"])
@@ -42,7 +32,6 @@ def derive(call: Call) -> None:
     call.define("K", C // G)
     K = call.size("K")
     call.require((G > 0) & (C == G * K), "the channels must divide evenly into groups")
-    call.send("K", K)
     call.send("product", K * call.size("..."))
     call.send("eps", call.attribute("eps"))
     call.locate("K", K)
@@ -83,30 +72,16 @@ def tile(tiler: Tiler) -> None:
             "group_norm_hoisted",
             outer=("B", "C"),
             views=(
-                Counts("index_C", "C"),
                 Reads(
-                    "sum_grouped_stored",
-                    "sum_grouped_stored",
-                    gathered=("G",),
-                    inside=True,
-                    varies=("C",),
-                ),
-                Reads(
+                    "sum_value_stored_shifted",
                     "sum_value_stored",
-                    "sum_value_stored",
-                    gathered=("G",),
-                    inside=True,
-                    varies=("C",),
+                    shifts=(Shift("G", 1, per="C", block="K"),),
                 ),
                 Reads("weight", "weight"),
-                Writes("quotient_stored", "quotient_stored"),
                 Writes("product_stored", "product_stored"),
             ),
-            cost=28,
-            temporaries=(
-                Temporary("quotient_stored", promoted(T), ("B", "C")),
-                Temporary("product_stored", promoted(T), ("B", "C")),
-            ),
+            cost=15,
+            temporaries=(Temporary("product_stored", promoted(T), ("B", "C")),),
             serves=("B", "C", "..."),
         ),
     )
@@ -116,22 +91,15 @@ def tile(tiler: Tiler) -> None:
             outer=("B", "C", "..."),
             views=(
                 Reads("x", "x"),
-                Counts("index_C", "C", spared_by=("quotient_stored", "product_stored")),
                 Reads(
+                    "sum_grouped_stored_shifted",
                     "sum_grouped_stored",
-                    "sum_grouped_stored",
-                    gathered=("G",),
-                    inside=True,
-                    varies=("C",),
-                    spared_by=("quotient_stored",),
+                    shifts=(Shift("G", 1, per="C", block="K"),),
                 ),
-                Reads("quotient_stored", "quotient_stored"),
                 Reads(
+                    "sum_value_stored_shifted",
                     "sum_value_stored",
-                    "sum_value_stored",
-                    gathered=("G",),
-                    inside=True,
-                    varies=("C",),
+                    shifts=(Shift("G", 1, per="C", block="K"),),
                     spared_by=("product_stored",),
                 ),
                 Reads("weight", "weight", spared_by=("product_stored",)),
@@ -139,7 +107,7 @@ def tile(tiler: Tiler) -> None:
                 Reads("bias", "bias"),
                 Writes("y", "y"),
             ),
-            cost=2,
+            cost=3,
         ),
     )
 

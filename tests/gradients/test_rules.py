@@ -49,6 +49,8 @@ CALLS = {
     "wrapped and clamped": ("wrapped", noise(3, 5)),
     "a concatenation": ("joined", noise(3), noise(4)),
     "a reshape": ("regrouped", noise(12), 3),
+    "blocks": ("in_blocks", noise(8, 3), other(6, 2), noise(4, 3), 3),
+    "blocks of one": ("in_blocks", noise(6, 3), other(3, 2), noise(3, 3), 3),
     "gathers": ("looked_up", noise(5, 3), ids(5, 2, 4), ids(3, 4)),
     "one of each row": ("picked", noise(4, 3) + 2, np.array([2, -100, 0, 1])),
     "scatters": ("binned", noise(9, 2), ids(4, 9), 5),

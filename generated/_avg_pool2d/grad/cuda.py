@@ -19,62 +19,46 @@ from opgen.runtime.kernel.language import (
 
 
 def avg_pool2d_grad_hoisted(frame):
-    index_H, index_R, index_W, index_S = frame.index_H, frame.index_R, frame.index_W, frame.index_S
-    y_grad, where_value_stored = frame.y_grad, frame.where_value_stored
-    difference, stride_0, P = frame.difference, frame.stride_0, frame.P
-    difference_2, stride_1, Q = frame.difference_2, frame.stride_1, frame.Q
-    padding_0, R, total, difference_3 = frame.padding_0, frame.R, frame.total, frame.difference_3
-    padding_1, S, total_2 = frame.padding_1, frame.S, frame.total_2
-    difference_4, condition = frame.difference_4, frame.condition
+    index_P, index_Q, count_stored = frame.index_P, frame.index_Q, frame.count_stored
+    stride_0, padding_0, R, total = frame.stride_0, frame.padding_0, frame.R, frame.total
+    difference, stride_1, padding_1, S = frame.difference, frame.stride_1, frame.padding_1, frame.S
+    total_2, difference_2, condition = frame.total_2, frame.difference_2, frame.condition
     divisor_override = frame.divisor_override
     for tile in tiles(frame):
         for i in tile:
-            difference_5 = index_H[i] - index_R[i] - difference
-            where_value = where(difference_5 % stride_0 == 0, difference_5 // stride_0, -1)
-            difference_6 = index_W[i] - index_S[i] - difference_2
-            where_value_2 = where(difference_6 % stride_1 == 0, difference_6 // stride_1, -1)
-            condition_2 = (where_value_2 >= 0) & (where_value_2 < Q)
-            condition_3 = (where_value >= 0) & (where_value < P) & condition_2
-            difference_7 = where_value * stride_0 - padding_0
-            difference_8 = minimum(difference_7 + R, total) - maximum(difference_7, difference_3)
-            difference_9 = where_value_2 * stride_1 - padding_1
-            difference_10 = minimum(difference_9 + S, total_2) - maximum(difference_9, difference_4)
-            where_value_3 = where(condition, difference_8 * difference_10, divisor_override)
-            quotient = y_grad[i, where_value, where_value_2] / where_value_3
-            where_value_stored[i] = where(condition_3, quotient, 0.0)
+            difference_3 = index_P[i] * stride_0 - padding_0
+            rows = minimum(difference_3 + R, total) - maximum(difference_3, difference)
+            difference_4 = index_Q[i] * stride_1 - padding_1
+            columns = minimum(difference_4 + S, total_2) - maximum(difference_4, difference_2)
+            count = where(condition, rows * columns, divisor_override)
+            count_stored[i] = count
+
+
+def avg_pool2d_grad_stage(frame):
+    y_grad, index_P, index_Q = frame.y_grad, frame.index_P, frame.index_Q
+    count_stored, quotient_stored = frame.count_stored, frame.quotient_stored
+    stride_0, padding_0, R, total = frame.stride_0, frame.padding_0, frame.R, frame.total
+    difference, stride_1, padding_1, S = frame.difference, frame.stride_1, frame.padding_1, frame.S
+    total_2, difference_2, condition = frame.total_2, frame.difference_2, frame.condition
+    divisor_override = frame.divisor_override
+    for tile in tiles(frame):
+        for i in tile:
+            difference_3 = index_P[i] * stride_0 - padding_0
+            rows = minimum(difference_3 + R, total) - maximum(difference_3, difference)
+            difference_4 = index_Q[i] * stride_1 - padding_1
+            columns = minimum(difference_4 + S, total_2) - maximum(difference_4, difference_2)
+            count_anew = where(condition, rows * columns, divisor_override)
+            count = count_stored[i] if has(count_stored) else count_anew
+            quotient_stored[i] = y_grad[i] / count
 
 
 def avg_pool2d_grad_kernel(frame):
-    index_H, index_W, index_R, index_S = frame.index_H, frame.index_W, frame.index_R, frame.index_S
-    y_grad, where_value_stored, x_grad = frame.y_grad, frame.where_value_stored, frame.x_grad
-    sum_value_slot, along_R_S, difference = frame.sum_value_slot, frame.along_R_S, frame.difference
-    stride_0, P, difference_2 = frame.stride_0, frame.P, frame.difference_2
-    stride_1, Q, padding_0, R = frame.stride_1, frame.Q, frame.padding_0, frame.R
-    total, difference_3, padding_1, S = frame.total, frame.difference_3, frame.padding_1, frame.S
-    total_2, difference_4, condition = frame.total_2, frame.difference_4, frame.condition
-    divisor_override = frame.divisor_override
+    quotient_stored_shifted, x_grad = frame.quotient_stored_shifted, frame.x_grad
+    sum_value_slot, along_R_S = frame.sum_value_slot, frame.along_R_S
     for tile in tiles(frame):
         for row in tile:
             sum_value_so_far = running_sum(sum_value_slot, row)
-            index_H_row = index_H[row]
-            index_W_row = index_W[row]
             for rs in sweep(along_R_S, row, 0):
-                difference_5 = index_H_row - index_R[row, rs] - difference
-                where_value = where(difference_5 % stride_0 == 0, difference_5 // stride_0, -1)
-                difference_6 = index_W_row - index_S[row, rs] - difference_2
-                where_value_2 = where(difference_6 % stride_1 == 0, difference_6 // stride_1, -1)
-                condition_2 = (where_value_2 >= 0) & (where_value_2 < Q)
-                condition_3 = (where_value >= 0) & (where_value < P) & condition_2
-                y_grad_value = y_grad[row, rs, where_value, where_value_2]
-                difference_7 = where_value * stride_0 - padding_0
-                maximum_value = maximum(difference_7, difference_3)
-                difference_8 = where_value_2 * stride_1 - padding_1
-                maximum_value_2 = maximum(difference_8, difference_4)
-                difference_9 = minimum(difference_8 + S, total_2) - maximum_value_2
-                product = (minimum(difference_7 + R, total) - maximum_value) * difference_9
-                quotient = y_grad_value / where(condition, product, divisor_override)
-                where_value_anew = where(condition_3, quotient, 0.0)
-                where_value_3 = where_value_stored[row, rs] if has(where_value_stored) else where_value_anew  # fmt: skip  # noqa: E501
-                accumulate(sum_value_so_far, rs, where_value_3)
+                accumulate(sum_value_so_far, rs, quotient_stored_shifted[row, rs])
             sum_value = result(sum_value_so_far)
             x_grad[row] = sum_value

@@ -7,7 +7,7 @@ from opgen.core.terms import Variable, promoted
 from opgen.runtime.binding import Call
 from opgen.runtime.op import Operator
 from opgen.runtime.scalars import minimum, where
-from opgen.runtime.tiling.nest import Counts, Loop, Nest, Reads, Running, Temporary, Writes
+from opgen.runtime.tiling.nest import Counts, Loop, Nest, Reads, Running, Shift, Temporary, Writes
 from opgen.runtime.tiling.tiler import Tiler
 
 T = Variable("T", CLASSES["float"])
@@ -56,29 +56,28 @@ def derive(call: Call) -> None:
     difference_2 = W + 2 * padding_1 - S
     total_2 = minimum(difference_2 + stride_1 - 1, W + padding_1 - 1) // stride_1 + 1
     call.define("Q", where(ceil_mode, total_2, difference_2 // stride_1 + 1))
-    P = call.size("P")
-    Q = call.size("Q")
-    call.require((P > 0) & (Q > 0), "the window is larger than the padded image")
-    call.send("difference", -padding_0)
-    call.send("stride_0", stride_0)
-    call.send("P", P)
-    call.send("difference_2", -padding_1)
-    call.send("stride_1", stride_1)
-    call.send("Q", Q)
+    condition_3 = (call.size("P") > 0) & (call.size("Q") > 0)
+    call.require(condition_3, "the window is larger than the padded image")
     divisor_override = call.attribute("divisor_override")
     call.send("condition", divisor_override == 0)
+    call.send("stride_0", stride_0)
     call.send("padding_0", padding_0)
     call.send("R", R)
     count_include_pad = call.chosen("count_include_pad", True)
     product = count_include_pad * padding_0
     call.send("total", H + product)
-    call.send("difference_3", -product)
+    call.send("difference", -product)
+    call.send("stride_1", stride_1)
     call.send("padding_1", padding_1)
     call.send("S", S)
     product_2 = count_include_pad * padding_1
     call.send("total_2", W + product_2)
-    call.send("difference_4", -product_2)
+    call.send("difference_2", -product_2)
     call.send("divisor_override", divisor_override)
+    call.locate("padding_0", padding_0)
+    call.locate("padding_1", padding_1)
+    call.locate("stride_0", stride_0)
+    call.locate("stride_1", stride_1)
 
 
 def tile(tiler: Tiler) -> None:
@@ -86,21 +85,31 @@ def tile(tiler: Tiler) -> None:
     tiler.add(
         Nest(
             "avg_pool2d_grad_hoisted",
-            outer=("...", "H", "W", "R", "S"),
+            outer=("P", "Q"),
             views=(
-                Counts("index_H", "H"),
-                Counts("index_R", "R"),
-                Counts("index_W", "W"),
-                Counts("index_S", "S"),
-                Reads("y_grad", "y_grad", gathered=("P", "Q"), varies=("H", "W", "R", "S")),
-                Writes("where_value_stored", "where_value_stored"),
+                Counts("index_P", "P"),
+                Counts("index_Q", "Q"),
+                Writes("count_stored", "count_stored"),
             ),
-            cost=79,
-            temporaries=(
-                Temporary("where_value_stored", promoted(T), ("...", "H", "W", "R", "S")),
+            cost=14,
+            temporaries=(Temporary("count_stored", promoted(DType.i64), ("P", "Q")),),
+            serves=("...", "P", "Q"),
+        ),
+    )
+    tiler.add(
+        Nest(
+            "avg_pool2d_grad_stage",
+            outer=("...", "P", "Q"),
+            views=(
+                Reads("y_grad", "y_grad"),
+                Counts("index_P", "P", spared_by=("count_stored",)),
+                Counts("index_Q", "Q", spared_by=("count_stored",)),
+                Reads("count_stored", "count_stored"),
+                Writes("quotient_stored", "quotient_stored"),
             ),
+            cost=1,
+            temporaries=(Temporary("quotient_stored", promoted(T), ("...", "P", "Q")),),
             sources=("y_grad",),
-            serves=("...", "H", "W", "R", "S"),
         ),
     )
     tiler.add(
@@ -108,19 +117,20 @@ def tile(tiler: Tiler) -> None:
             "avg_pool2d_grad_kernel",
             outer=("...", "H", "W"),
             views=(
-                Counts("index_H", "H", spared_by=("where_value_stored",)),
-                Counts("index_R", "R", loop="along_R_S", spared_by=("where_value_stored",)),
-                Counts("index_W", "W", spared_by=("where_value_stored",)),
-                Counts("index_S", "S", loop="along_R_S", spared_by=("where_value_stored",)),
                 Reads(
-                    "y_grad",
-                    "y_grad",
+                    "quotient_stored_shifted",
+                    "quotient_stored",
                     loop="along_R_S",
-                    gathered=("P", "Q"),
-                    varies=("H", "W", "R", "S"),
-                    spared_by=("where_value_stored",),
+                    shifts=(
+                        Shift("P", 1, per="H"),
+                        Shift("P", -1, per="R"),
+                        Shift("P", "padding_0"),
+                        Shift("Q", 1, per="W"),
+                        Shift("Q", -1, per="S"),
+                        Shift("Q", "padding_1"),
+                    ),
+                    divisors=(("P", "stride_0"), ("Q", "stride_1")),
                 ),
-                Reads("where_value_stored", "where_value_stored", loop="along_R_S"),
                 Writes("x_grad", "x_grad"),
             ),
             cost=0,

@@ -5,47 +5,35 @@ numba-cuda compiles one for each tiling key. A team of threads takes one tile, a
 lanes that one thread holds. A loop position carries its bound, which masks every access through it.
 """
 
-from opgen.runtime.kernel.language import (
-    accumulate,
-    has,
-    result,
-    running_sum,
-    scatter,
-    sum_of_nothing,
-    sweep,
-    tiles,
-    where,
-)
-
-
-def conv1d_grad_hoisted(frame):
-    index_O, index_K, x_shifted = frame.index_O, frame.index_K, frame.x_shifted
-    x_value_stored = frame.x_value_stored
-    value, K = frame.value, frame.K
-    for tile in tiles(frame):
-        for i in tile:
-            x_value_stored[i] = x_shifted[i, index_O[i] // value * K + index_K[i]]
+from opgen.runtime.kernel.language import accumulate, result, running_sum, sweep, tiles, where
 
 
 def conv1d_grad_stage(frame):
-    index_O, index_K, y_grad = frame.index_O, frame.index_K, frame.y_grad
-    x_shifted, x_value_stored = frame.x_shifted, frame.x_value_stored
-    weight_grad = frame.weight_grad
-    sum_value_slot, value, K = frame.sum_value_slot, frame.value, frame.K
-    along_batch_Q = frame.along_batch_Q
+    y_grad_shifted, weight_shifted = frame.y_grad_shifted, frame.weight_shifted
+    sum_value_stored = frame.sum_value_stored
+    sum_value_slot, along_O_member = frame.sum_value_slot, frame.along_O_member
     for tile in tiles(frame):
         for row in tile:
             sum_value_so_far = running_sum(sum_value_slot, row)
-            total = index_O[row] // value * K + index_K[row]
+            for o in sweep(along_O_member, row, 0):
+                accumulate(sum_value_so_far, o, y_grad_shifted[row, o], weight_shifted[row, o])
+            sum_value = result(sum_value_so_far)
+            sum_value_stored[row] = sum_value
+
+
+def conv1d_grad_stage_2(frame):
+    y_grad, x_shifted, weight_grad = frame.y_grad, frame.x_shifted, frame.weight_grad
+    sum_value_slot, along_batch_Q = frame.sum_value_slot, frame.along_batch_Q
+    for tile in tiles(frame):
+        for row in tile:
+            sum_value_so_far = running_sum(sum_value_slot, row)
             for bq in sweep(along_batch_Q, row, 0):
-                x_value_anew = x_shifted[row, bq, total]
-                x_value = x_value_stored[row, bq] if has(x_value_stored) else x_value_anew
-                accumulate(sum_value_so_far, bq, y_grad[row, bq], x_value)
+                accumulate(sum_value_so_far, bq, y_grad[row, bq], x_shifted[row, bq])
             sum_value = result(sum_value_so_far)
             weight_grad[row] = sum_value
 
 
-def conv1d_grad_stage_2(frame):
+def conv1d_grad_stage_3(frame):
     y_grad, bias_grad = frame.y_grad, frame.bias_grad
     sum_y_grad_slot, along_batch_Q = frame.sum_y_grad_slot, frame.along_batch_Q
     for tile in tiles(frame):
@@ -57,93 +45,14 @@ def conv1d_grad_stage_2(frame):
             bias_grad[row] = sum_y_grad
 
 
-def conv1d_grad_hoisted_2(frame):
-    index_W, index_S, condition_stored = frame.index_W, frame.index_S, frame.condition_stored
-    dilation_0, difference, stride_0 = frame.dilation_0, frame.difference, frame.stride_0
-    Q = frame.Q
-    for tile in tiles(frame):
-        for i in tile:
-            difference_2 = index_W[i] - index_S[i] * dilation_0 - difference
-            where_value = where(difference_2 % stride_0 == 0, difference_2 // stride_0, -1)
-            condition_stored[i] = (where_value >= 0) & (where_value < Q)
-
-
-def conv1d_grad_hoisted_3(frame):
-    index_W, index_S, y_grad = frame.index_W, frame.index_S, frame.y_grad
-    y_grad_value_stored = frame.y_grad_value_stored
-    dilation_0, difference, stride_0 = frame.dilation_0, frame.difference, frame.stride_0
-    for tile in tiles(frame):
-        for i in tile:
-            difference_2 = index_W[i] - index_S[i] * dilation_0 - difference
-            where_value = where(difference_2 % stride_0 == 0, difference_2 // stride_0, -1)
-            y_grad_value_stored[i] = y_grad[i, where_value]
-
-
-def conv1d_grad_stage_3(frame):
-    index_W, index_S, condition_stored = frame.index_W, frame.index_S, frame.condition_stored
-    y_grad, y_grad_value_stored, weight = frame.y_grad, frame.y_grad_value_stored, frame.weight
-    sum_value_stored = frame.sum_value_stored
-    sum_value_slot, along_S, dilation_0 = frame.sum_value_slot, frame.along_S, frame.dilation_0
-    difference, stride_0, Q = frame.difference, frame.stride_0, frame.Q
+def conv1d_grad_kernel(frame):
+    sum_value_stored_shifted, index_C = frame.sum_value_stored_shifted, frame.index_C
+    x_grad = frame.x_grad
+    sum_value_slot, along_S, product = frame.sum_value_slot, frame.along_S, frame.product
     for tile in tiles(frame):
         for row in tile:
             sum_value_so_far = running_sum(sum_value_slot, row)
-            index_W_row = index_W[row]
             for s in sweep(along_S, row, 0):
-                difference_2 = index_W_row - index_S[row, s] * dilation_0 - difference
-                where_value = where(difference_2 % stride_0 == 0, difference_2 // stride_0, -1)
-                condition_anew = (where_value >= 0) & (where_value < Q)
-                condition = condition_stored[row, s] if has(condition_stored) else condition_anew
-                y_grad_value_anew = y_grad[row, s, where_value]
-                y_grad_value = y_grad_value_stored[row, s] if has(y_grad_value_stored) else y_grad_value_anew  # fmt: skip  # noqa: E501
-                where_value_2 = where(condition, y_grad_value * weight[row, s], 0.0)
-                accumulate(sum_value_so_far, s, where_value_2)
+                accumulate(sum_value_so_far, s, sum_value_stored_shifted[row, s])
             sum_value = result(sum_value_so_far)
-            sum_value_stored[row] = sum_value
-
-
-def conv1d_grad_hoisted_4(frame):
-    index_O, index_K, total_stored = frame.index_O, frame.index_K, frame.total_stored
-    value, K = frame.value, frame.K
-    for tile in tiles(frame):
-        for i in tile:
-            total_stored[i] = index_O[i] // value * K + index_K[i]
-
-
-def conv1d_grad_clear(frame):
-    scatter_sum_value_stored = frame.scatter_sum_value_stored
-    T = frame.T
-    for tile in tiles(frame):
-        for i in tile:
-            scatter_sum_value_stored[i] = sum_of_nothing(T)
-
-
-def conv1d_grad_stage_4(frame):
-    sum_value_stored, index_O, index_K = frame.sum_value_stored, frame.index_O, frame.index_K
-    total_stored = frame.total_stored
-    scatter_sum_value_slot, along_O_K = frame.scatter_sum_value_slot, frame.along_O_K
-    value, K, scatter_sum_value_stored = frame.value, frame.K, frame.scatter_sum_value_stored
-    rounding_errors = frame.rounding_errors
-    for tile in tiles(frame):
-        for row in tile:
-            scatter_sum_value_so_far = running_sum(scatter_sum_value_slot, row)
-            for ok in sweep(along_O_K, row, 0):
-                sum_value = sum_value_stored[row, ok]
-                total_anew = index_O[row, ok] // value * K + index_K[row, ok]
-                total = total_stored[row, ok] if has(total_stored) else total_anew
-                scatter(
-                    scatter_sum_value_so_far,
-                    scatter_sum_value_stored,
-                    rounding_errors,
-                    sum_value,
-                    row,
-                    ok,
-                    total,
-                )
-
-
-def conv1d_grad_kernel(frame):
-    scatter_sum_value_stored, x_grad = frame.scatter_sum_value_stored, frame.x_grad
-    for tile in tiles(frame):
-        for i in tile:
-            x_grad[i] = scatter_sum_value_stored[i]
+            x_grad[row] = where(index_C[row] < product, sum_value, 0.0)

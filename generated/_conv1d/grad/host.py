@@ -52,70 +52,72 @@ def derive(call: Call) -> None:
     call.require(S > 0, "a filter cannot be empty")
     total = (call.size("W") + 2 * padding_0 - (dilation_0 * (S - 1) + 1)) // stride_0 + 1
     call.define("Q", total)
-    Q = call.size("Q")
-    call.require(Q > 0, "the filter is wider than the padded input")
-    call.send("dilation_0", dilation_0)
-    difference = -padding_0
-    call.send("difference", difference)
-    call.send("stride_0", stride_0)
-    call.send("Q", Q)
-    call.send("value", O_ // groups)
-    call.send("K", K)
+    call.require(call.size("Q") > 0, "the filter is wider than the padded input")
+    value = O_ // groups
+    call.define("O_member", value)
+    call.send("product", O_ // value * K)
+    call.locate("value", value)
+    call.locate("K", K)
+    call.locate("difference", -K)
+    call.locate("difference_2", -dilation_0)
+    call.locate("padding_0", padding_0)
     call.locate("stride_0", stride_0)
     call.locate("dilation_0", dilation_0)
-    call.locate("difference", difference)
+    call.locate("difference_3", -padding_0)
 
 
 def tile(tiler: Tiler) -> None:
     """Declares each kernel's loops. The tiler merges their axes and deals out the work."""
     tiler.add(
         Nest(
-            "conv1d_grad_hoisted",
-            outer=("...", "O", "K", "S", "Q"),
+            "conv1d_grad_stage",
+            outer=("...", "C", "S", "Q"),
             views=(
-                Counts("index_O", "O"),
-                Counts("index_K", "K"),
                 Reads(
-                    "x_shifted",
-                    "x",
-                    gathered=("C",),
-                    shifts=(
-                        Shift("W", "stride_0", per="Q"),
-                        Shift("W", "dilation_0", per="S"),
-                        Shift("W", "difference"),
-                    ),
-                    varies=("O", "K"),
+                    "y_grad_shifted",
+                    "y_grad",
+                    loop="along_O_member",
+                    shifts=(Shift("O", "value", per="C", block="K"), Shift("O", 1, per="O_member")),
                 ),
-                Writes("x_value_stored", "x_value_stored"),
+                Reads(
+                    "weight_shifted",
+                    "weight",
+                    loop="along_O_member",
+                    shifts=(
+                        Shift("K", 1, per="C"),
+                        Shift("K", "difference", per="C", block="K"),
+                        Shift("O", "value", per="C", block="K"),
+                        Shift("O", 1, per="O_member"),
+                    ),
+                ),
+                Writes("sum_value_stored", "sum_value_stored"),
             ),
-            cost=14,
-            temporaries=(Temporary("x_value_stored", promoted(T), ("...", "O", "K", "S", "Q")),),
-            sources=("x",),
-            serves=("...", "O", "K", "S", "Q"),
+            cost=0,
+            loops=(Loop("along_O_member", ("O_member",), cost=1),),
+            phases=1,
+            running=(Running("sum_value_slot", promoted(T), "along_O_member"),),
+            temporaries=(Temporary("sum_value_stored", promoted(T), ("...", "C", "S", "Q")),),
+            sources=("y_grad",),
         ),
     )
     tiler.add(
         Nest(
-            "conv1d_grad_stage",
+            "conv1d_grad_stage_2",
             outer=("O", "K", "S"),
             views=(
                 Reads("y_grad", "y_grad", loop="along_batch_Q"),
-                Counts("index_O", "O", spared_by=("x_value_stored",)),
-                Counts("index_K", "K", spared_by=("x_value_stored",)),
                 Reads(
                     "x_shifted",
                     "x",
                     loop="along_batch_Q",
-                    gathered=("C",),
                     shifts=(
+                        Shift("C", "K", per="O", block="value"),
+                        Shift("C", 1, per="K"),
                         Shift("W", "stride_0", per="Q"),
                         Shift("W", "dilation_0", per="S"),
-                        Shift("W", "difference"),
+                        Shift("W", "difference_3"),
                     ),
-                    varies=("O", "K"),
-                    spared_by=("x_value_stored",),
                 ),
-                Reads("x_value_stored", "x_value_stored", loop="along_batch_Q"),
                 Writes("weight_grad", "weight_grad"),
             ),
             cost=0,
@@ -126,7 +128,7 @@ def tile(tiler: Tiler) -> None:
     )
     tiler.add(
         Nest(
-            "conv1d_grad_stage_2",
+            "conv1d_grad_stage_3",
             outer=("O",),
             views=(
                 Reads("y_grad", "y_grad", loop="along_batch_Q"),
@@ -140,138 +142,27 @@ def tile(tiler: Tiler) -> None:
     )
     tiler.add(
         Nest(
-            "conv1d_grad_hoisted_2",
-            outer=("W", "S"),
-            views=(
-                Counts("index_W", "W"),
-                Counts("index_S", "S"),
-                Writes("condition_stored", "condition_stored"),
-            ),
-            cost=32,
-            temporaries=(Temporary("condition_stored", promoted(DType.bool), ("W", "S")),),
-            serves=("...", "W", "O", "K", "S"),
-        ),
-    )
-    tiler.add(
-        Nest(
-            "conv1d_grad_hoisted_3",
-            outer=("...", "W", "O", "S"),
-            views=(
-                Counts("index_W", "W"),
-                Counts("index_S", "S"),
-                Reads("y_grad", "y_grad", gathered=("Q",), varies=("W", "S")),
-                Writes("y_grad_value_stored", "y_grad_value_stored"),
-            ),
-            cost=29,
-            temporaries=(Temporary("y_grad_value_stored", promoted(T), ("...", "W", "O", "S")),),
-            sources=("y_grad",),
-            serves=("...", "W", "O", "K", "S"),
-        ),
-    )
-    tiler.add(
-        Nest(
-            "conv1d_grad_stage_3",
-            outer=("...", "W", "O", "K"),
-            views=(
-                Counts("index_W", "W", spared_by=("condition_stored", "y_grad_value_stored")),
-                Counts(
-                    "index_S",
-                    "S",
-                    loop="along_S",
-                    spared_by=("condition_stored", "y_grad_value_stored"),
-                ),
-                Reads("condition_stored", "condition_stored", loop="along_S"),
-                Reads(
-                    "y_grad",
-                    "y_grad",
-                    loop="along_S",
-                    gathered=("Q",),
-                    varies=("W", "S"),
-                    spared_by=("y_grad_value_stored",),
-                ),
-                Reads("y_grad_value_stored", "y_grad_value_stored", loop="along_S"),
-                Reads("weight", "weight", loop="along_S"),
-                Writes("sum_value_stored", "sum_value_stored"),
-            ),
-            cost=0,
-            loops=(Loop("along_S", ("S",), cost=3),),
-            phases=1,
-            running=(Running("sum_value_slot", promoted(T), "along_S"),),
-            temporaries=(Temporary("sum_value_stored", promoted(T), ("...", "W", "O", "K")),),
-            sources=("y_grad",),
-        ),
-    )
-    tiler.add(
-        Nest(
-            "conv1d_grad_hoisted_4",
-            outer=("O", "K"),
-            views=(
-                Counts("index_O", "O"),
-                Counts("index_K", "K"),
-                Writes("total_stored", "total_stored"),
-            ),
-            cost=14,
-            temporaries=(Temporary("total_stored", promoted(DType.i64), ("O", "K")),),
-            serves=("...", "W", "O", "K"),
-        ),
-    )
-    tiler.add(
-        Nest(
-            "conv1d_grad_clear",
-            outer=("...", "C", "W"),
-            views=(Writes("scatter_sum_value_stored", "scatter_sum_value_stored"),),
-            cost=0,
-            temporaries=(Temporary("scatter_sum_value_stored", promoted(T), ("...", "C", "W")),),
-            dtypes={"T": promoted(T)},
-            sources=("y_grad",),
-        ),
-    )
-    tiler.add(
-        Nest(
-            "conv1d_grad_stage_4",
-            outer=("...", "W"),
-            views=(
-                Reads("sum_value_stored", "sum_value_stored", loop="along_O_K"),
-                Counts("index_O", "O", loop="along_O_K", spared_by=("total_stored",)),
-                Counts("index_K", "K", loop="along_O_K", spared_by=("total_stored",)),
-                Reads("total_stored", "total_stored", loop="along_O_K"),
-                Writes(
-                    "scatter_sum_value_stored",
-                    "scatter_sum_value_stored",
-                    loop="along_O_K",
-                    gathered=("C",),
-                    varies=("O", "K"),
-                ),
-                Writes(
-                    "rounding_errors",
-                    "rounding_errors",
-                    loop="along_O_K",
-                    gathered=("C",),
-                    varies=("O", "K"),
-                ),
-            ),
-            cost=0,
-            loops=(Loop("along_O_K", ("O", "K"), cost=1),),
-            phases=1,
-            running=(Running("scatter_sum_value_slot", promoted(T), "along_O_K"),),
-            temporaries=(
-                Temporary("scatter_sum_value_stored", promoted(T), ("...", "C", "W")),
-                Temporary("rounding_errors", promoted(T), ("...", "C", "W")),
-            ),
-            scatters=True,
-            sources=("y_grad",),
-        ),
-    )
-    tiler.add(
-        Nest(
             "conv1d_grad_kernel",
             outer=("...", "C", "W"),
             views=(
-                Reads("scatter_sum_value_stored", "scatter_sum_value_stored"),
+                Reads(
+                    "sum_value_stored_shifted",
+                    "sum_value_stored",
+                    loop="along_S",
+                    shifts=(
+                        Shift("Q", 1, per="W"),
+                        Shift("Q", "difference_2", per="S"),
+                        Shift("Q", "padding_0"),
+                    ),
+                    divisors=(("Q", "stride_0"),),
+                ),
+                Counts("index_C", "C"),
                 Writes("x_grad", "x_grad"),
             ),
-            cost=0,
-            copies=True,
+            cost=2,
+            loops=(Loop("along_S", ("S",), cost=1),),
+            phases=1,
+            running=(Running("sum_value_slot", promoted(T), "along_S"),),
         ),
     )
 

@@ -5,47 +5,35 @@ numba compiles one for each tiling key. A value is a SIMD vector. A loop positio
 which masks every access through it.
 """
 
-from opgen.runtime.kernel.language import (
-    accumulate,
-    has,
-    result,
-    running_sum,
-    scatter,
-    sum_of_nothing,
-    sweep,
-    tiles,
-    where,
-)
-
-
-def conv2d_grad_hoisted(frame):
-    index_O, index_K, x_shifted = frame.index_O, frame.index_K, frame.x_shifted
-    x_value_stored = frame.x_value_stored
-    value, K = frame.value, frame.K
-    for tile in tiles(frame):
-        for i in tile:
-            x_value_stored[i] = x_shifted[i, index_O[i] // value * K + index_K[i]]
+from opgen.runtime.kernel.language import accumulate, result, running_sum, sweep, tiles, where
 
 
 def conv2d_grad_stage(frame):
-    index_O, index_K, y_grad = frame.index_O, frame.index_K, frame.y_grad
-    x_shifted, x_value_stored = frame.x_shifted, frame.x_value_stored
-    weight_grad = frame.weight_grad
-    sum_value_slot, value, K = frame.sum_value_slot, frame.value, frame.K
-    along_batch_P_Q = frame.along_batch_P_Q
+    y_grad_shifted, weight_shifted = frame.y_grad_shifted, frame.weight_shifted
+    sum_value_stored = frame.sum_value_stored
+    sum_value_slot, along_O_member = frame.sum_value_slot, frame.along_O_member
     for tile in tiles(frame):
         for row in tile:
             sum_value_so_far = running_sum(sum_value_slot, row)
-            total = index_O[row] // value * K + index_K[row]
+            for o in sweep(along_O_member, row, 0):
+                accumulate(sum_value_so_far, o, y_grad_shifted[row, o], weight_shifted[row, o])
+            sum_value = result(sum_value_so_far)
+            sum_value_stored[row] = sum_value
+
+
+def conv2d_grad_stage_2(frame):
+    y_grad, x_shifted, weight_grad = frame.y_grad, frame.x_shifted, frame.weight_grad
+    sum_value_slot, along_batch_P_Q = frame.sum_value_slot, frame.along_batch_P_Q
+    for tile in tiles(frame):
+        for row in tile:
+            sum_value_so_far = running_sum(sum_value_slot, row)
             for bpq in sweep(along_batch_P_Q, row, 0):
-                x_value_anew = x_shifted[row, bpq, total]
-                x_value = x_value_stored[row, bpq] if has(x_value_stored) else x_value_anew
-                accumulate(sum_value_so_far, bpq, y_grad[row, bpq], x_value)
+                accumulate(sum_value_so_far, bpq, y_grad[row, bpq], x_shifted[row, bpq])
             sum_value = result(sum_value_so_far)
             weight_grad[row] = sum_value
 
 
-def conv2d_grad_stage_2(frame):
+def conv2d_grad_stage_3(frame):
     y_grad, bias_grad = frame.y_grad, frame.bias_grad
     sum_y_grad_slot, along_batch_P_Q = frame.sum_y_grad_slot, frame.along_batch_P_Q
     for tile in tiles(frame):
@@ -57,108 +45,14 @@ def conv2d_grad_stage_2(frame):
             bias_grad[row] = sum_y_grad
 
 
-def conv2d_grad_hoisted_2(frame):
-    index_H, index_R, index_W, index_S = frame.index_H, frame.index_R, frame.index_W, frame.index_S
-    condition_stored = frame.condition_stored
-    dilation_0, difference, stride_0 = frame.dilation_0, frame.difference, frame.stride_0
-    P, dilation_1, difference_2 = frame.P, frame.dilation_1, frame.difference_2
-    stride_1, Q = frame.stride_1, frame.Q
-    for tile in tiles(frame):
-        for i in tile:
-            difference_3 = index_H[i] - index_R[i] * dilation_0 - difference
-            where_value = where(difference_3 % stride_0 == 0, difference_3 // stride_0, -1)
-            difference_4 = index_W[i] - index_S[i] * dilation_1 - difference_2
-            where_value_2 = where(difference_4 % stride_1 == 0, difference_4 // stride_1, -1)
-            condition = (where_value_2 >= 0) & (where_value_2 < Q)
-            condition_stored[i] = (where_value >= 0) & (where_value < P) & condition
-
-
-def conv2d_grad_hoisted_3(frame):
-    index_H, index_R, index_W, index_S = frame.index_H, frame.index_R, frame.index_W, frame.index_S
-    y_grad, y_grad_value_stored = frame.y_grad, frame.y_grad_value_stored
-    dilation_0, difference, stride_0 = frame.dilation_0, frame.difference, frame.stride_0
-    dilation_1, difference_2, stride_1 = frame.dilation_1, frame.difference_2, frame.stride_1
-    for tile in tiles(frame):
-        for i in tile:
-            difference_3 = index_H[i] - index_R[i] * dilation_0 - difference
-            where_value = where(difference_3 % stride_0 == 0, difference_3 // stride_0, -1)
-            difference_4 = index_W[i] - index_S[i] * dilation_1 - difference_2
-            where_value_2 = where(difference_4 % stride_1 == 0, difference_4 // stride_1, -1)
-            y_grad_value_stored[i] = y_grad[i, where_value, where_value_2]
-
-
-def conv2d_grad_stage_3(frame):
-    index_H, index_W, index_R, index_S = frame.index_H, frame.index_W, frame.index_R, frame.index_S
-    condition_stored, y_grad = frame.condition_stored, frame.y_grad
-    y_grad_value_stored, weight = frame.y_grad_value_stored, frame.weight
-    sum_value_stored = frame.sum_value_stored
-    sum_value_slot, along_R_S, dilation_0 = frame.sum_value_slot, frame.along_R_S, frame.dilation_0
-    difference, stride_0, P = frame.difference, frame.stride_0, frame.P
-    dilation_1, difference_2, stride_1 = frame.dilation_1, frame.difference_2, frame.stride_1
-    Q = frame.Q
+def conv2d_grad_kernel(frame):
+    sum_value_stored_shifted, index_C = frame.sum_value_stored_shifted, frame.index_C
+    x_grad = frame.x_grad
+    sum_value_slot, along_R_S, product = frame.sum_value_slot, frame.along_R_S, frame.product
     for tile in tiles(frame):
         for row in tile:
             sum_value_so_far = running_sum(sum_value_slot, row)
-            index_H_row = index_H[row]
-            index_W_row = index_W[row]
             for rs in sweep(along_R_S, row, 0):
-                difference_3 = index_H_row - index_R[row, rs] * dilation_0 - difference
-                where_value = where(difference_3 % stride_0 == 0, difference_3 // stride_0, -1)
-                difference_4 = index_W_row - index_S[row, rs] * dilation_1 - difference_2
-                where_value_2 = where(difference_4 % stride_1 == 0, difference_4 // stride_1, -1)
-                condition = (where_value_2 >= 0) & (where_value_2 < Q)
-                condition_anew = (where_value >= 0) & (where_value < P) & condition
-                condition_2 = condition_stored[row, rs] if has(condition_stored) else condition_anew
-                y_grad_value_anew = y_grad[row, rs, where_value, where_value_2]
-                y_grad_value = y_grad_value_stored[row, rs] if has(y_grad_value_stored) else y_grad_value_anew  # fmt: skip  # noqa: E501
-                where_value_3 = where(condition_2, y_grad_value * weight[row, rs], 0.0)
-                accumulate(sum_value_so_far, rs, where_value_3)
+                accumulate(sum_value_so_far, rs, sum_value_stored_shifted[row, rs])
             sum_value = result(sum_value_so_far)
-            sum_value_stored[row] = sum_value
-
-
-def conv2d_grad_hoisted_4(frame):
-    index_O, index_K, total_stored = frame.index_O, frame.index_K, frame.total_stored
-    value, K = frame.value, frame.K
-    for tile in tiles(frame):
-        for i in tile:
-            total_stored[i] = index_O[i] // value * K + index_K[i]
-
-
-def conv2d_grad_clear(frame):
-    scatter_sum_value_stored = frame.scatter_sum_value_stored
-    T = frame.T
-    for tile in tiles(frame):
-        for i in tile:
-            scatter_sum_value_stored[i] = sum_of_nothing(T)
-
-
-def conv2d_grad_stage_4(frame):
-    sum_value_stored, index_O, index_K = frame.sum_value_stored, frame.index_O, frame.index_K
-    total_stored = frame.total_stored
-    scatter_sum_value_slot, along_O_K = frame.scatter_sum_value_slot, frame.along_O_K
-    value, K, scatter_sum_value_stored = frame.value, frame.K, frame.scatter_sum_value_stored
-    rounding_errors = frame.rounding_errors
-    for tile in tiles(frame):
-        for row in tile:
-            scatter_sum_value_so_far = running_sum(scatter_sum_value_slot, row)
-            for ok in sweep(along_O_K, row, 0):
-                sum_value = sum_value_stored[row, ok]
-                total_anew = index_O[row, ok] // value * K + index_K[row, ok]
-                total = total_stored[row, ok] if has(total_stored) else total_anew
-                scatter(
-                    scatter_sum_value_so_far,
-                    scatter_sum_value_stored,
-                    rounding_errors,
-                    sum_value,
-                    row,
-                    ok,
-                    total,
-                )
-
-
-def conv2d_grad_kernel(frame):
-    scatter_sum_value_stored, x_grad = frame.scatter_sum_value_stored, frame.x_grad
-    for tile in tiles(frame):
-        for i in tile:
-            x_grad[i] = scatter_sum_value_stored[i]
+            x_grad[row] = where(index_C[row] < product, sum_value, 0.0)

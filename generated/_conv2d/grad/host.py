@@ -59,87 +59,83 @@ def derive(call: Call) -> None:
     call.define("P", total)
     total_2 = (call.size("W") + 2 * padding_1 - (dilation_1 * (S - 1) + 1)) // stride_1 + 1
     call.define("Q", total_2)
-    P = call.size("P")
-    Q = call.size("Q")
-    call.require((P > 0) & (Q > 0), "the filter is larger than the padded image")
-    call.send("dilation_0", dilation_0)
-    difference = -padding_0
-    call.send("difference", difference)
-    call.send("stride_0", stride_0)
-    call.send("P", P)
-    call.send("dilation_1", dilation_1)
-    difference_2 = -padding_1
-    call.send("difference_2", difference_2)
-    call.send("stride_1", stride_1)
-    call.send("Q", Q)
-    call.send("value", O_ // groups)
-    call.send("K", K)
+    condition_3 = (call.size("P") > 0) & (call.size("Q") > 0)
+    call.require(condition_3, "the filter is larger than the padded image")
+    value = O_ // groups
+    call.define("O_member", value)
+    call.send("product", O_ // value * K)
+    call.locate("value", value)
+    call.locate("K", K)
+    call.locate("difference", -K)
+    call.locate("difference_2", -dilation_0)
+    call.locate("padding_0", padding_0)
+    call.locate("difference_3", -dilation_1)
+    call.locate("padding_1", padding_1)
     call.locate("stride_0", stride_0)
-    call.locate("dilation_0", dilation_0)
-    call.locate("difference", difference)
     call.locate("stride_1", stride_1)
+    call.locate("dilation_0", dilation_0)
+    call.locate("difference_4", -padding_0)
     call.locate("dilation_1", dilation_1)
-    call.locate("difference_2", difference_2)
+    call.locate("difference_5", -padding_1)
 
 
 def tile(tiler: Tiler) -> None:
     """Declares each kernel's loops. The tiler merges their axes and deals out the work."""
     tiler.add(
         Nest(
-            "conv2d_grad_hoisted",
-            outer=("...", "O", "K", "R", "S", "P", "Q"),
+            "conv2d_grad_stage",
+            outer=("...", "C", "R", "S", "P", "Q"),
             views=(
-                Counts("index_O", "O"),
-                Counts("index_K", "K"),
                 Reads(
-                    "x_shifted",
-                    "x",
-                    gathered=("C",),
-                    shifts=(
-                        Shift("H", "stride_0", per="P"),
-                        Shift("H", "dilation_0", per="R"),
-                        Shift("H", "difference"),
-                        Shift("W", "stride_1", per="Q"),
-                        Shift("W", "dilation_1", per="S"),
-                        Shift("W", "difference_2"),
-                    ),
-                    varies=("O", "K"),
+                    "y_grad_shifted",
+                    "y_grad",
+                    loop="along_O_member",
+                    shifts=(Shift("O", "value", per="C", block="K"), Shift("O", 1, per="O_member")),
                 ),
-                Writes("x_value_stored", "x_value_stored"),
+                Reads(
+                    "weight_shifted",
+                    "weight",
+                    loop="along_O_member",
+                    shifts=(
+                        Shift("K", 1, per="C"),
+                        Shift("K", "difference", per="C", block="K"),
+                        Shift("O", "value", per="C", block="K"),
+                        Shift("O", 1, per="O_member"),
+                    ),
+                ),
+                Writes("sum_value_stored", "sum_value_stored"),
             ),
-            cost=14,
+            cost=0,
+            loops=(Loop("along_O_member", ("O_member",), cost=1),),
+            phases=1,
+            running=(Running("sum_value_slot", promoted(T), "along_O_member"),),
             temporaries=(
-                Temporary("x_value_stored", promoted(T), ("...", "O", "K", "R", "S", "P", "Q")),
+                Temporary("sum_value_stored", promoted(T), ("...", "C", "R", "S", "P", "Q")),
             ),
-            sources=("x",),
-            serves=("...", "O", "K", "R", "S", "P", "Q"),
+            sources=("y_grad",),
         ),
     )
     tiler.add(
         Nest(
-            "conv2d_grad_stage",
+            "conv2d_grad_stage_2",
             outer=("O", "K", "R", "S"),
             views=(
                 Reads("y_grad", "y_grad", loop="along_batch_P_Q"),
-                Counts("index_O", "O", spared_by=("x_value_stored",)),
-                Counts("index_K", "K", spared_by=("x_value_stored",)),
                 Reads(
                     "x_shifted",
                     "x",
                     loop="along_batch_P_Q",
-                    gathered=("C",),
                     shifts=(
+                        Shift("C", "K", per="O", block="value"),
+                        Shift("C", 1, per="K"),
                         Shift("H", "stride_0", per="P"),
                         Shift("H", "dilation_0", per="R"),
-                        Shift("H", "difference"),
+                        Shift("H", "difference_4"),
                         Shift("W", "stride_1", per="Q"),
                         Shift("W", "dilation_1", per="S"),
-                        Shift("W", "difference_2"),
+                        Shift("W", "difference_5"),
                     ),
-                    varies=("O", "K"),
-                    spared_by=("x_value_stored",),
                 ),
-                Reads("x_value_stored", "x_value_stored", loop="along_batch_P_Q"),
                 Writes("weight_grad", "weight_grad"),
             ),
             cost=0,
@@ -150,7 +146,7 @@ def tile(tiler: Tiler) -> None:
     )
     tiler.add(
         Nest(
-            "conv2d_grad_stage_2",
+            "conv2d_grad_stage_3",
             outer=("O",),
             views=(
                 Reads("y_grad", "y_grad", loop="along_batch_P_Q"),
@@ -164,155 +160,30 @@ def tile(tiler: Tiler) -> None:
     )
     tiler.add(
         Nest(
-            "conv2d_grad_hoisted_2",
-            outer=("H", "W", "R", "S"),
-            views=(
-                Counts("index_H", "H"),
-                Counts("index_R", "R"),
-                Counts("index_W", "W"),
-                Counts("index_S", "S"),
-                Writes("condition_stored", "condition_stored"),
-            ),
-            cost=65,
-            temporaries=(
-                Temporary("condition_stored", promoted(DType.bool), ("H", "W", "R", "S")),
-            ),
-            serves=("...", "H", "W", "O", "K", "R", "S"),
-        ),
-    )
-    tiler.add(
-        Nest(
-            "conv2d_grad_hoisted_3",
-            outer=("...", "H", "W", "O", "R", "S"),
-            views=(
-                Counts("index_H", "H"),
-                Counts("index_R", "R"),
-                Counts("index_W", "W"),
-                Counts("index_S", "S"),
-                Reads("y_grad", "y_grad", gathered=("P", "Q"), varies=("H", "W", "R", "S")),
-                Writes("y_grad_value_stored", "y_grad_value_stored"),
-            ),
-            cost=58,
-            temporaries=(
-                Temporary("y_grad_value_stored", promoted(T), ("...", "H", "W", "O", "R", "S")),
-            ),
-            sources=("y_grad",),
-            serves=("...", "H", "W", "O", "K", "R", "S"),
-        ),
-    )
-    tiler.add(
-        Nest(
-            "conv2d_grad_stage_3",
-            outer=("...", "H", "W", "O", "K"),
-            views=(
-                Counts("index_H", "H", spared_by=("condition_stored", "y_grad_value_stored")),
-                Counts(
-                    "index_R",
-                    "R",
-                    loop="along_R_S",
-                    spared_by=("condition_stored", "y_grad_value_stored"),
-                ),
-                Counts("index_W", "W", spared_by=("condition_stored", "y_grad_value_stored")),
-                Counts(
-                    "index_S",
-                    "S",
-                    loop="along_R_S",
-                    spared_by=("condition_stored", "y_grad_value_stored"),
-                ),
-                Reads("condition_stored", "condition_stored", loop="along_R_S"),
-                Reads(
-                    "y_grad",
-                    "y_grad",
-                    loop="along_R_S",
-                    gathered=("P", "Q"),
-                    varies=("H", "W", "R", "S"),
-                    spared_by=("y_grad_value_stored",),
-                ),
-                Reads("y_grad_value_stored", "y_grad_value_stored", loop="along_R_S"),
-                Reads("weight", "weight", loop="along_R_S"),
-                Writes("sum_value_stored", "sum_value_stored"),
-            ),
-            cost=0,
-            loops=(Loop("along_R_S", ("R", "S"), cost=3),),
-            phases=1,
-            running=(Running("sum_value_slot", promoted(T), "along_R_S"),),
-            temporaries=(Temporary("sum_value_stored", promoted(T), ("...", "H", "W", "O", "K")),),
-            sources=("y_grad",),
-        ),
-    )
-    tiler.add(
-        Nest(
-            "conv2d_grad_hoisted_4",
-            outer=("O", "K"),
-            views=(
-                Counts("index_O", "O"),
-                Counts("index_K", "K"),
-                Writes("total_stored", "total_stored"),
-            ),
-            cost=14,
-            temporaries=(Temporary("total_stored", promoted(DType.i64), ("O", "K")),),
-            serves=("...", "H", "W", "O", "K"),
-        ),
-    )
-    tiler.add(
-        Nest(
-            "conv2d_grad_clear",
-            outer=("...", "C", "H", "W"),
-            views=(Writes("scatter_sum_value_stored", "scatter_sum_value_stored"),),
-            cost=0,
-            temporaries=(
-                Temporary("scatter_sum_value_stored", promoted(T), ("...", "C", "H", "W")),
-            ),
-            dtypes={"T": promoted(T)},
-            sources=("y_grad",),
-        ),
-    )
-    tiler.add(
-        Nest(
-            "conv2d_grad_stage_4",
-            outer=("...", "H", "W"),
-            views=(
-                Reads("sum_value_stored", "sum_value_stored", loop="along_O_K"),
-                Counts("index_O", "O", loop="along_O_K", spared_by=("total_stored",)),
-                Counts("index_K", "K", loop="along_O_K", spared_by=("total_stored",)),
-                Reads("total_stored", "total_stored", loop="along_O_K"),
-                Writes(
-                    "scatter_sum_value_stored",
-                    "scatter_sum_value_stored",
-                    loop="along_O_K",
-                    gathered=("C",),
-                    varies=("O", "K"),
-                ),
-                Writes(
-                    "rounding_errors",
-                    "rounding_errors",
-                    loop="along_O_K",
-                    gathered=("C",),
-                    varies=("O", "K"),
-                ),
-            ),
-            cost=0,
-            loops=(Loop("along_O_K", ("O", "K"), cost=1),),
-            phases=1,
-            running=(Running("scatter_sum_value_slot", promoted(T), "along_O_K"),),
-            temporaries=(
-                Temporary("scatter_sum_value_stored", promoted(T), ("...", "C", "H", "W")),
-                Temporary("rounding_errors", promoted(T), ("...", "C", "H", "W")),
-            ),
-            scatters=True,
-            sources=("y_grad",),
-        ),
-    )
-    tiler.add(
-        Nest(
             "conv2d_grad_kernel",
             outer=("...", "C", "H", "W"),
             views=(
-                Reads("scatter_sum_value_stored", "scatter_sum_value_stored"),
+                Reads(
+                    "sum_value_stored_shifted",
+                    "sum_value_stored",
+                    loop="along_R_S",
+                    shifts=(
+                        Shift("P", 1, per="H"),
+                        Shift("P", "difference_2", per="R"),
+                        Shift("P", "padding_0"),
+                        Shift("Q", 1, per="W"),
+                        Shift("Q", "difference_3", per="S"),
+                        Shift("Q", "padding_1"),
+                    ),
+                    divisors=(("P", "stride_0"), ("Q", "stride_1")),
+                ),
+                Counts("index_C", "C"),
                 Writes("x_grad", "x_grad"),
             ),
-            cost=0,
-            copies=True,
+            cost=2,
+            loops=(Loop("along_R_S", ("R", "S"), cost=1),),
+            phases=1,
+            running=(Running("sum_value_slot", promoted(T), "along_R_S"),),
         ),
     )
 

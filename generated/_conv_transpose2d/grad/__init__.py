@@ -28,10 +28,19 @@
 #       dim Q = (W - 1) * stride[1] + span(S, dilation[1]) - 2 * padding[1] + output_padding[1]
 #       require P > 0 and Q > 0, "`padding` crops the whole image"
 #       let c = index(O) // J * K + index(K)
-#       let copies = sum(x[C = c] * weight[C = c, J = index(O) % J], K)
+#       let copies = sum(x[C = c, else 0] * weight[C = c, J = index(O) % J, else 0], K)
 #       let row = untap(P, R, stride[0], padding[0], dilation[0])
 #       let column = untap(Q, S, stride[1], padding[1], dilation[1])
 #       y = sum(copies[H = row, W = column, else 0], R, S) + bias
+#       # The transpose of a transpose is a plain convolution, which needs no `copies`.
+#       let seen = y.grad[
+#           O = channel(C, J, groups),
+#           P = tap(H, R, stride[0], padding[0], dilation[0]),
+#           Q = tap(W, S, stride[1], padding[1], dilation[1]),
+#           else 0,
+#       ]
+#       x.grad = sum(seen * weight, J, R, S)
+#       weight.grad = sum(seen * x, ..., H, W)
 #       reference "(lambda y: y.reshape(*x.shape[:-3], *y.shape[1:]))("
 #           "torch.nn.functional.conv_transpose2d("
 #           "*map(torch.tensor, (x.reshape(-1, *x.shape[-3:]), weight, bias)),"

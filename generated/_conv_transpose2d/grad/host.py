@@ -7,7 +7,7 @@ from opgen.core.terms import Variable, promoted
 from opgen.runtime.binding import Call
 from opgen.runtime.op import Operator
 from opgen.runtime.scalars import maximum
-from opgen.runtime.tiling.nest import Counts, Loop, Nest, Reads, Running, Shift, Temporary, Writes
+from opgen.runtime.tiling.nest import Loop, Nest, Reads, Running, Shift, Writes
 from opgen.runtime.tiling.tiler import Tiler
 
 T = Variable("T", CLASSES["float"])
@@ -61,7 +61,8 @@ def derive(call: Call) -> None:
     R = call.size("R")
     S = call.size("S")
     call.require((R > 0) & (S > 0), "a filter cannot be empty")
-    call.define("K", C // groups)
+    value = C // groups
+    call.define("K", value)
     J = call.size("J")
     call.define("O", groups * J)
     total = (call.size("H") - 1) * stride_0 + (dilation_0 * (R - 1) + 1)
@@ -69,20 +70,14 @@ def derive(call: Call) -> None:
     total_2 = (call.size("W") - 1) * stride_1 + (dilation_1 * (S - 1) + 1)
     call.define("Q", total_2 - 2 * padding_1 + output_padding_1)
     call.require((call.size("P") > 0) & (call.size("Q") > 0), "`padding` crops the whole image")
-    call.define("C_J", C * J)
-    call.send("padding_0", padding_0)
-    call.send("dilation_0", dilation_0)
-    call.send("stride_0", stride_0)
-    call.send("padding_1", padding_1)
-    call.send("dilation_1", dilation_1)
-    call.send("stride_1", stride_1)
-    call.send("J", J)
-    call.send("K", call.size("K"))
-    call.send("C", C)
-    call.send("condition", call.size("...") > 0)
-    call.specialize("x_wanted", call.chosen("x_wanted", True))
-    call.specialize("weight_wanted", call.chosen("weight_wanted", True))
     call.locate("J", J)
+    call.locate("stride_0", stride_0)
+    call.locate("dilation_0", dilation_0)
+    call.locate("difference", -padding_0)
+    call.locate("stride_1", stride_1)
+    call.locate("dilation_1", dilation_1)
+    call.locate("difference_2", -padding_1)
+    call.locate("value", value)
 
 
 def tile(tiler: Tiler) -> None:
@@ -90,6 +85,64 @@ def tile(tiler: Tiler) -> None:
     tiler.add(
         Nest(
             "conv_transpose2d_grad_stage",
+            outer=("...", "C", "H", "W"),
+            views=(
+                Reads(
+                    "y_grad_shifted",
+                    "y_grad",
+                    loop="along_J_R_S",
+                    shifts=(
+                        Shift("O", "J", per="C", block="value"),
+                        Shift("O", 1, per="J"),
+                        Shift("P", "stride_0", per="H"),
+                        Shift("P", "dilation_0", per="R"),
+                        Shift("P", "difference"),
+                        Shift("Q", "stride_1", per="W"),
+                        Shift("Q", "dilation_1", per="S"),
+                        Shift("Q", "difference_2"),
+                    ),
+                ),
+                Reads("weight", "weight", loop="along_J_R_S"),
+                Writes("x_grad", "x_grad"),
+            ),
+            cost=0,
+            loops=(Loop("along_J_R_S", ("J", "R", "S"), cost=1),),
+            phases=1,
+            running=(Running("sum_value_slot", promoted(T), "along_J_R_S"),),
+        ),
+    )
+    tiler.add(
+        Nest(
+            "conv_transpose2d_grad_stage_2",
+            outer=("C", "J", "R", "S"),
+            views=(
+                Reads(
+                    "y_grad_shifted",
+                    "y_grad",
+                    loop="along_batch_H_W",
+                    shifts=(
+                        Shift("O", "J", per="C", block="value"),
+                        Shift("O", 1, per="J"),
+                        Shift("P", "stride_0", per="H"),
+                        Shift("P", "dilation_0", per="R"),
+                        Shift("P", "difference"),
+                        Shift("Q", "stride_1", per="W"),
+                        Shift("Q", "dilation_1", per="S"),
+                        Shift("Q", "difference_2"),
+                    ),
+                ),
+                Reads("x", "x", loop="along_batch_H_W"),
+                Writes("weight_grad", "weight_grad"),
+            ),
+            cost=0,
+            loops=(Loop("along_batch_H_W", ("...", "H", "W"), cost=1),),
+            phases=1,
+            running=(Running("sum_value_slot", promoted(T), "along_batch_H_W"),),
+        ),
+    )
+    tiler.add(
+        Nest(
+            "conv_transpose2d_grad_kernel",
             outer=("O",),
             views=(
                 Reads("y_grad", "y_grad", loop="along_batch_P_Q"),
@@ -101,667 +154,6 @@ def tile(tiler: Tiler) -> None:
             running=(Running("sum_y_grad_slot", promoted(T), "along_batch_P_Q"),),
         ),
     )
-    tiler.add(
-        Nest(
-            "conv_transpose2d_grad_stage_2",
-            outer=("O",),
-            views=(Counts("index_O", "O"), Writes("value_stored", "value_stored")),
-            cost=12,
-            temporaries=(Temporary("value_stored", promoted(DType.i64), ("O",)),),
-        ),
-    )
-    tiler.add(
-        Nest(
-            "conv_transpose2d_grad_hoisted",
-            outer=("O",),
-            views=(Counts("index_O", "O"), Writes("product_stored", "product_stored")),
-            cost=13,
-            temporaries=(Temporary("product_stored", promoted(DType.i64), ("O",)),),
-            serves=("O", "K"),
-        ),
-    )
-    tiler.add(
-        Nest(
-            "conv_transpose2d_grad_stage_3",
-            outer=("O", "K"),
-            views=(
-                Counts("index_O", "O", spared_by=("product_stored",)),
-                Reads("product_stored", "product_stored"),
-                Counts("index_K", "K"),
-                Writes("total_stored", "total_stored"),
-                Writes("c_stored", "c_stored"),
-            ),
-            cost=2,
-            temporaries=(
-                Temporary("total_stored", promoted(DType.i64), ("O", "K")),
-                Temporary("c_stored", promoted(DType.i64), ("O", "K")),
-            ),
-        ),
-    )
-    tiler.add(
-        Nest(
-            "conv_transpose2d_grad_hoisted_2",
-            outer=("R", "P"),
-            views=(
-                Counts("index_P", "P"),
-                Counts("index_R", "R"),
-                Writes("row_stored", "row_stored"),
-            ),
-            cost=29,
-            temporaries=(Temporary("row_stored", promoted(DType.i64), ("R", "P")),),
-            serves=("...", "R", "O", "P", "Q"),
-        ),
-    )
-    tiler.add(
-        Nest(
-            "conv_transpose2d_grad_clear",
-            outer=("...", "H", "R", "O", "Q"),
-            views=(Writes("scatter_sum_y_grad_stored", "scatter_sum_y_grad_stored"),),
-            cost=0,
-            temporaries=(
-                Temporary("scatter_sum_y_grad_stored", promoted(T), ("...", "H", "R", "O", "Q")),
-            ),
-            dtypes={"T": promoted(T)},
-            sources=("y_grad",),
-        ),
-    )
-    tiler.add(
-        Nest(
-            "conv_transpose2d_grad_stage_4",
-            outer=("...", "R", "O", "Q"),
-            views=(
-                Reads("y_grad", "y_grad", loop="along_P"),
-                Counts("index_P", "P", loop="along_P", spared_by=("row_stored",)),
-                Counts("index_R", "R", spared_by=("row_stored",)),
-                Reads("row_stored", "row_stored", loop="along_P"),
-                Writes(
-                    "scatter_sum_y_grad_stored",
-                    "scatter_sum_y_grad_stored",
-                    loop="along_P",
-                    gathered=("H",),
-                    varies=("R", "P"),
-                ),
-                Writes(
-                    "rounding_errors",
-                    "rounding_errors",
-                    loop="along_P",
-                    gathered=("H",),
-                    varies=("R", "P"),
-                ),
-            ),
-            cost=0,
-            loops=(Loop("along_P", ("P",), cost=1),),
-            phases=1,
-            running=(Running("scatter_sum_y_grad_slot", promoted(T), "along_P"),),
-            temporaries=(
-                Temporary("scatter_sum_y_grad_stored", promoted(T), ("...", "H", "R", "O", "Q")),
-                Temporary("rounding_errors", promoted(T), ("...", "H", "R", "O", "Q")),
-            ),
-            scatters=True,
-            sources=("y_grad",),
-        ),
-    )
-    tiler.add(
-        Nest(
-            "conv_transpose2d_grad_clear_2",
-            outer=("H", "R"),
-            views=(Writes("scatter_max_value_stored", "scatter_max_value_stored"),),
-            cost=0,
-            temporaries=(Temporary("scatter_max_value_stored", promoted(DType.i64), ("H", "R")),),
-            dtypes={"boolean": promoted(DType.bool)},
-        ),
-    )
-    tiler.add(
-        Nest(
-            "conv_transpose2d_grad_stage_5",
-            outer=("R",),
-            views=(
-                Counts("index_P", "P", loop="along_P"),
-                Counts("index_R", "R"),
-                Writes(
-                    "scatter_max_value_stored",
-                    "scatter_max_value_stored",
-                    loop="along_P",
-                    gathered=("H",),
-                    varies=("R", "P"),
-                ),
-            ),
-            cost=1,
-            loops=(Loop("along_P", ("P",), cost=29),),
-            phases=1,
-            running=(Running("scatter_max_value_slot", promoted(DType.bool), "along_P"),),
-            temporaries=(Temporary("scatter_max_value_stored", promoted(DType.i64), ("H", "R")),),
-            scatters=True,
-        ),
-    )
-    tiler.add(
-        Nest(
-            "conv_transpose2d_grad_hoisted_3",
-            outer=("S", "Q"),
-            views=(
-                Counts("index_Q", "Q"),
-                Counts("index_S", "S"),
-                Writes("column_stored", "column_stored"),
-            ),
-            cost=29,
-            temporaries=(Temporary("column_stored", promoted(DType.i64), ("S", "Q")),),
-            serves=("...", "H", "R", "S", "O", "Q"),
-        ),
-    )
-    tiler.add(
-        Nest(
-            "conv_transpose2d_grad_clear_3",
-            outer=("...", "H", "W", "R", "S", "O"),
-            views=(Writes("copies_grad_stored", "copies_grad_stored"),),
-            cost=0,
-            temporaries=(
-                Temporary("copies_grad_stored", promoted(T), ("...", "H", "W", "R", "S", "O")),
-            ),
-            dtypes={"T": promoted(T)},
-            sources=("y_grad",),
-        ),
-    )
-    tiler.add(
-        Nest(
-            "conv_transpose2d_grad_stage_6",
-            outer=("...", "H", "R", "S", "O"),
-            views=(
-                Reads("scatter_sum_y_grad_stored", "scatter_sum_y_grad_stored", loop="along_Q"),
-                Counts("index_Q", "Q", loop="along_Q", spared_by=("column_stored",)),
-                Counts("index_S", "S", spared_by=("column_stored",)),
-                Reads("column_stored", "column_stored", loop="along_Q"),
-                Writes(
-                    "copies_grad_stored",
-                    "copies_grad_stored",
-                    loop="along_Q",
-                    gathered=("W",),
-                    varies=("S", "Q"),
-                ),
-                Writes(
-                    "rounding_errors_2",
-                    "rounding_errors_2",
-                    loop="along_Q",
-                    gathered=("W",),
-                    varies=("S", "Q"),
-                ),
-            ),
-            cost=0,
-            loops=(Loop("along_Q", ("Q",), cost=1),),
-            phases=1,
-            running=(Running("copies_grad_slot", promoted(T), "along_Q"),),
-            temporaries=(
-                Temporary("copies_grad_stored", promoted(T), ("...", "H", "W", "R", "S", "O")),
-                Temporary("rounding_errors_2", promoted(T), ("...", "H", "W", "R", "S", "O")),
-            ),
-            scatters=True,
-            sources=("y_grad",),
-        ),
-    )
-    tiler.add(
-        Nest(
-            "conv_transpose2d_grad_hoisted_4",
-            outer=("S", "Q"),
-            views=(
-                Counts("index_Q", "Q"),
-                Counts("index_S", "S"),
-                Writes("column_stored_2", "column_stored_2"),
-            ),
-            cost=29,
-            temporaries=(Temporary("column_stored_2", promoted(DType.i64), ("S", "Q")),),
-            serves=("H", "R", "S", "Q"),
-        ),
-    )
-    tiler.add(
-        Nest(
-            "conv_transpose2d_grad_clear_4",
-            outer=("H", "W", "R", "S"),
-            views=(Writes("scatter_max_value_stored_2", "scatter_max_value_stored_2"),),
-            cost=0,
-            temporaries=(
-                Temporary("scatter_max_value_stored_2", promoted(DType.i64), ("H", "W", "R", "S")),
-            ),
-            dtypes={"boolean": promoted(DType.bool)},
-        ),
-    )
-    tiler.add(
-        Nest(
-            "conv_transpose2d_grad_stage_7",
-            outer=("H", "R", "S"),
-            views=(
-                Reads("scatter_max_value_stored", "scatter_max_value_stored"),
-                Counts("index_Q", "Q", loop="along_Q", spared_by=("column_stored_2",)),
-                Counts("index_S", "S", spared_by=("column_stored_2",)),
-                Reads("column_stored_2", "column_stored_2", loop="along_Q"),
-                Writes(
-                    "scatter_max_value_stored_2",
-                    "scatter_max_value_stored_2",
-                    loop="along_Q",
-                    gathered=("W",),
-                    varies=("S", "Q"),
-                ),
-            ),
-            cost=0,
-            loops=(Loop("along_Q", ("Q",), cost=1),),
-            phases=1,
-            running=(Running("scatter_max_value_slot", promoted(DType.bool), "along_Q"),),
-            temporaries=(
-                Temporary("scatter_max_value_stored_2", promoted(DType.i64), ("H", "W", "R", "S")),
-            ),
-            dtypes={"boolean": promoted(DType.bool)},
-            scatters=True,
-        ),
-    )
-    tiler.add(
-        Nest(
-            "conv_transpose2d_grad_hoisted_5",
-            outer=("R", "S", "O", "K"),
-            views=(
-                Reads("c_stored", "c_stored"),
-                Reads("value_stored", "value_stored"),
-                Reads("weight", "weight", gathered=("C", "J"), varies=("O", "K")),
-                Writes("weight_value_stored", "weight_value_stored"),
-            ),
-            cost=0,
-            temporaries=(Temporary("weight_value_stored", promoted(T), ("O", "K", "R", "S")),),
-            serves=("...", "H", "W", "R", "S", "O", "K"),
-        ),
-    )
-    tiler.add(
-        Nest(
-            "conv_transpose2d_grad_stage_8",
-            outer=("...", "H", "W", "O", "K"),
-            views=(
-                Reads("scatter_max_value_stored_2", "scatter_max_value_stored_2", loop="along_R_S"),
-                Reads("copies_grad_stored", "copies_grad_stored", loop="along_R_S"),
-                Reads("c_stored", "c_stored", spared_by=("weight_value_stored",)),
-                Reads("value_stored", "value_stored", spared_by=("weight_value_stored",)),
-                Reads(
-                    "weight",
-                    "weight",
-                    loop="along_R_S",
-                    gathered=("C", "J"),
-                    varies=("O", "K"),
-                    spared_by=("weight_value_stored",),
-                ),
-                Reads("weight_value_stored", "weight_value_stored", loop="along_R_S"),
-                Writes("sum_value_stored", "sum_value_stored"),
-            ),
-            cost=0,
-            loops=(Loop("along_R_S", ("R", "S"), cost=3),),
-            phases=1,
-            running=(Running("sum_value_slot", promoted(T), "along_R_S"),),
-            temporaries=(Temporary("sum_value_stored", promoted(T), ("...", "H", "W", "O", "K")),),
-            dtypes={"boolean": promoted(DType.bool)},
-            sources=("y_grad",),
-        ),
-    )
-    tiler.add(
-        Nest(
-            "conv_transpose2d_grad_stage_9",
-            outer=("R", "S", "O", "K"),
-            views=(
-                Reads(
-                    "scatter_max_value_stored_2",
-                    "scatter_max_value_stored_2",
-                    loop="along_batch_H_W",
-                ),
-                Reads("c_stored", "c_stored"),
-                Writes("max_value_stored", "max_value_stored"),
-            ),
-            cost=0,
-            loops=(Loop("along_batch_H_W", ("...", "H", "W"), cost=2),),
-            phases=1,
-            running=(Running("max_value_slot", promoted(DType.i64), "along_batch_H_W"),),
-            temporaries=(Temporary("max_value_stored", promoted(DType.i64), ("R", "S", "O", "K")),),
-            dtypes={"boolean": promoted(DType.bool)},
-        ),
-    )
-    tiler.add(
-        Nest(
-            "conv_transpose2d_grad_stage_10",
-            outer=("H", "W"),
-            views=(
-                Reads("scatter_max_value_stored_2", "scatter_max_value_stored_2", loop="along_R_S"),
-                Reads("c_stored", "c_stored", loop="along_O_K", needed_by=("max_value_stored_2",)),
-                Reads(
-                    "total_stored",
-                    "total_stored",
-                    loop="along_O_K",
-                    needed_by=("where_value_stored",),
-                ),
-                Writes("where_value_stored", "where_value_stored", loop="along_O_K"),
-                Writes("max_value_stored_2", "max_value_stored_2"),
-            ),
-            cost=0,
-            loops=(Loop("along_R_S", ("R", "S"), cost=1), Loop("along_O_K", ("O", "K"), cost=3)),
-            phases=2,
-            running=(
-                Running("max_value_slot", promoted(DType.bool), "along_R_S"),
-                Running("max_value_slot_2", promoted(DType.i64), "along_O_K", phase=1),
-            ),
-            temporaries=(
-                Temporary("where_value_stored", promoted(DType.i64), ("H", "W", "O", "K")),
-                Temporary("max_value_stored_2", promoted(DType.i64), ("H", "W")),
-            ),
-            dtypes={"boolean": promoted(DType.bool)},
-        ),
-    )
-    tiler.add(
-        Nest(
-            "conv_transpose2d_grad_stage_11",
-            outer=("H", "W", "O", "K"),
-            views=(
-                Reads("scatter_max_value_stored_2", "scatter_max_value_stored_2", loop="along_R_S"),
-                Reads("c_stored", "c_stored"),
-                Reads("value_stored", "value_stored"),
-                Writes("max_value_stored_3", "max_value_stored_3"),
-            ),
-            cost=1,
-            loops=(Loop("along_R_S", ("R", "S"), cost=2),),
-            phases=1,
-            running=(Running("max_value_slot", promoted(DType.i64), "along_R_S"),),
-            temporaries=(
-                Temporary("max_value_stored_3", promoted(DType.i64), ("H", "W", "O", "K")),
-            ),
-            dtypes={"boolean": promoted(DType.bool)},
-        ),
-    )
-    tiler.add(
-        Nest(
-            "conv_transpose2d_grad_hoisted_6",
-            outer=("...", "H", "W", "O", "K"),
-            views=(
-                Reads("c_stored", "c_stored"),
-                Reads("x", "x", gathered=("C",), varies=("O", "K")),
-                Writes("x_value_stored", "x_value_stored"),
-            ),
-            cost=0,
-            temporaries=(Temporary("x_value_stored", promoted(T), ("...", "O", "K", "H", "W")),),
-            sources=("x",),
-            serves=("...", "H", "W", "R", "S", "O", "K"),
-        ),
-    )
-    tiler.add(
-        Nest(
-            "conv_transpose2d_grad_stage_12",
-            outer=("R", "S", "O", "K"),
-            views=(
-                Reads(
-                    "scatter_max_value_stored_2",
-                    "scatter_max_value_stored_2",
-                    loop="along_batch_H_W",
-                ),
-                Reads("copies_grad_stored", "copies_grad_stored", loop="along_batch_H_W"),
-                Reads("c_stored", "c_stored", spared_by=("x_value_stored",)),
-                Reads(
-                    "x",
-                    "x",
-                    loop="along_batch_H_W",
-                    gathered=("C",),
-                    varies=("O", "K"),
-                    spared_by=("x_value_stored",),
-                ),
-                Reads("x_value_stored", "x_value_stored", loop="along_batch_H_W"),
-                Writes("sum_value_stored_2", "sum_value_stored_2"),
-            ),
-            cost=0,
-            loops=(Loop("along_batch_H_W", ("...", "H", "W"), cost=3),),
-            phases=1,
-            running=(Running("sum_value_slot", promoted(T), "along_batch_H_W"),),
-            temporaries=(Temporary("sum_value_stored_2", promoted(T), ("R", "S", "O", "K")),),
-            dtypes={"boolean": promoted(DType.bool)},
-        ),
-    )
-    tiler.add(
-        Nest(
-            "conv_transpose2d_grad_stage_13",
-            outer=("R", "S"),
-            views=(
-                Reads("scatter_max_value_stored_2", "scatter_max_value_stored_2", loop="along_H_W"),
-                Reads("c_stored", "c_stored", loop="along_O_K", needed_by=("max_value_stored_4",)),
-                Reads(
-                    "value_stored",
-                    "value_stored",
-                    loop="along_O_K",
-                    needed_by=("max_value_stored_4",),
-                ),
-                Reads(
-                    "total_stored",
-                    "total_stored",
-                    loop="along_O_K",
-                    needed_by=("max_value_stored_4",),
-                ),
-                Writes("max_value_stored_4", "max_value_stored_4"),
-                Writes("max_value_stored_5", "max_value_stored_5"),
-            ),
-            cost=0,
-            loops=(Loop("along_H_W", ("H", "W"), cost=1), Loop("along_O_K", ("O", "K"), cost=16)),
-            phases=2,
-            running=(
-                Running("max_value_slot", promoted(DType.bool), "along_H_W"),
-                Running("max_value_slot_2", promoted(DType.i64), "along_O_K", phase=1),
-            ),
-            temporaries=(
-                Temporary("max_value_stored_4", promoted(DType.i64), ("R", "S")),
-                Temporary("max_value_stored_5", promoted(DType.bool), ("R", "S")),
-            ),
-            dtypes={"boolean": promoted(DType.bool)},
-        ),
-    )
-    tiler.add(
-        Nest(
-            "conv_transpose2d_grad_clear_5",
-            outer=("...", "C", "H", "W"),
-            views=(Writes("scatter_sum_value_stored", "scatter_sum_value_stored"),),
-            cost=0,
-            temporaries=(
-                Temporary("scatter_sum_value_stored", promoted(T), ("...", "C", "H", "W")),
-            ),
-            dtypes={"T": promoted(T)},
-            sources=("y_grad",),
-        ),
-    )
-    tiler.add(
-        Nest(
-            "conv_transpose2d_grad_stage_14",
-            outer=("...", "H", "W"),
-            views=(
-                Reads("sum_value_stored", "sum_value_stored", loop="along_O_K"),
-                Reads("where_value_stored", "where_value_stored", loop="along_O_K"),
-                Writes(
-                    "scatter_sum_value_stored",
-                    "scatter_sum_value_stored",
-                    loop="along_O_K",
-                    gathered=("C",),
-                    varies=("H", "W", "O", "K"),
-                ),
-                Writes(
-                    "rounding_errors_3",
-                    "rounding_errors_3",
-                    loop="along_O_K",
-                    gathered=("C",),
-                    varies=("H", "W", "O", "K"),
-                ),
-            ),
-            cost=0,
-            loops=(Loop("along_O_K", ("O", "K"), cost=1),),
-            phases=1,
-            running=(Running("scatter_sum_value_slot", promoted(T), "along_O_K"),),
-            temporaries=(
-                Temporary("scatter_sum_value_stored", promoted(T), ("...", "C", "H", "W")),
-                Temporary("rounding_errors_3", promoted(T), ("...", "C", "H", "W")),
-            ),
-            scatters=True,
-            sources=("y_grad",),
-        ),
-    )
-    tiler.add(
-        Nest(
-            "conv_transpose2d_grad_clear_6",
-            outer=("C", "H", "W"),
-            views=(Writes("scatter_max_value_stored_3", "scatter_max_value_stored_3"),),
-            cost=0,
-            temporaries=(
-                Temporary("scatter_max_value_stored_3", promoted(DType.i64), ("C", "H", "W")),
-            ),
-            dtypes={"i64": promoted(DType.i64)},
-        ),
-    )
-    tiler.add(
-        Nest(
-            "conv_transpose2d_grad_stage_15",
-            outer=("H", "W"),
-            views=(
-                Reads("max_value_stored_3", "max_value_stored_3", loop="along_O_K"),
-                Reads("where_value_stored", "where_value_stored", loop="along_O_K"),
-                Writes(
-                    "scatter_max_value_stored_3",
-                    "scatter_max_value_stored_3",
-                    loop="along_O_K",
-                    gathered=("C",),
-                    varies=("H", "W", "O", "K"),
-                ),
-            ),
-            cost=0,
-            loops=(Loop("along_O_K", ("O", "K"), cost=1),),
-            phases=1,
-            running=(Running("scatter_max_value_slot", promoted(DType.i64), "along_O_K"),),
-            temporaries=(
-                Temporary("scatter_max_value_stored_3", promoted(DType.i64), ("C", "H", "W")),
-            ),
-            scatters=True,
-        ),
-    )
-    tiler.add(
-        Nest(
-            "conv_transpose2d_grad_clear_7",
-            outer=("R", "S", "C_J"),
-            views=(Writes("scatter_max_value_stored_4", "scatter_max_value_stored_4"),),
-            cost=0,
-            temporaries=(
-                Temporary("scatter_max_value_stored_4", promoted(DType.i64), ("R", "S", "C_J")),
-            ),
-            dtypes={"i64": promoted(DType.i64)},
-        ),
-    )
-    tiler.add(
-        Nest(
-            "conv_transpose2d_grad_stage_16",
-            outer=("R", "S"),
-            views=(
-                Reads("max_value_stored", "max_value_stored", loop="along_O_K"),
-                Reads("max_value_stored_5", "max_value_stored_5"),
-                Reads("total_stored", "total_stored", loop="along_O_K"),
-                Reads("value_stored", "value_stored", loop="along_O_K"),
-                Writes(
-                    "scatter_max_value_stored_4",
-                    "scatter_max_value_stored_4",
-                    loop="along_O_K",
-                    gathered=("C_J",),
-                    varies=("R", "S", "O", "K"),
-                ),
-            ),
-            cost=0,
-            loops=(Loop("along_O_K", ("O", "K"), cost=14),),
-            phases=1,
-            running=(Running("scatter_max_value_slot", promoted(DType.i64), "along_O_K"),),
-            temporaries=(
-                Temporary("scatter_max_value_stored_4", promoted(DType.i64), ("R", "S", "C_J")),
-            ),
-            scatters=True,
-        ),
-    )
-    tiler.add(
-        Nest(
-            "conv_transpose2d_grad_clear_8",
-            outer=("R", "S", "C_J"),
-            views=(Writes("scatter_sum_value_stored_2", "scatter_sum_value_stored_2"),),
-            cost=0,
-            temporaries=(Temporary("scatter_sum_value_stored_2", promoted(T), ("R", "S", "C_J")),),
-            dtypes={"T": promoted(T)},
-        ),
-    )
-    tiler.add(
-        Nest(
-            "conv_transpose2d_grad_stage_17",
-            outer=("R", "S"),
-            views=(
-                Reads("sum_value_stored_2", "sum_value_stored_2", loop="along_O_K"),
-                Reads("max_value_stored_5", "max_value_stored_5"),
-                Reads("total_stored", "total_stored", loop="along_O_K"),
-                Reads("value_stored", "value_stored", loop="along_O_K"),
-                Writes(
-                    "scatter_sum_value_stored_2",
-                    "scatter_sum_value_stored_2",
-                    loop="along_O_K",
-                    gathered=("C_J",),
-                    varies=("R", "S", "O", "K"),
-                ),
-                Writes(
-                    "rounding_errors_4",
-                    "rounding_errors_4",
-                    loop="along_O_K",
-                    gathered=("C_J",),
-                    varies=("R", "S", "O", "K"),
-                ),
-            ),
-            cost=0,
-            loops=(Loop("along_O_K", ("O", "K"), cost=14),),
-            phases=1,
-            running=(Running("scatter_sum_value_slot", promoted(T), "along_O_K"),),
-            temporaries=(
-                Temporary("scatter_sum_value_stored_2", promoted(T), ("R", "S", "C_J")),
-                Temporary("rounding_errors_4", promoted(T), ("R", "S", "C_J")),
-            ),
-            scatters=True,
-        ),
-    )
-    tiler.add(
-        Nest(
-            "conv_transpose2d_grad_stage_18",
-            outer=("...", "C", "H", "W"),
-            views=(
-                Reads("scatter_sum_value_stored", "scatter_sum_value_stored"),
-                Writes("x_grad", "x_grad"),
-            ),
-            cost=0,
-            copies=True,
-        ),
-    )
-    tiler.add(
-        Nest(
-            "conv_transpose2d_grad_stage_19",
-            outer=("C", "H", "W"),
-            views=(
-                Reads("max_value_stored_2", "max_value_stored_2"),
-                Reads("scatter_max_value_stored_3", "scatter_max_value_stored_3"),
-            ),
-            cost=3,
-            reports=("x_grad",),
-        ),
-    )
-    tiler.add(
-        Nest(
-            "conv_transpose2d_grad_kernel",
-            outer=("C", "J", "R", "S"),
-            views=(
-                Reads(
-                    "scatter_sum_value_stored_2_shifted",
-                    "scatter_sum_value_stored_2",
-                    shifts=(Shift("C_J", "J", per="C"), Shift("C_J", 1, per="J")),
-                ),
-                Reads("max_value_stored_4", "max_value_stored_4"),
-                Reads(
-                    "scatter_max_value_stored_4_shifted",
-                    "scatter_max_value_stored_4",
-                    shifts=(Shift("C_J", "J", per="C"), Shift("C_J", 1, per="J")),
-                ),
-                Writes("weight_grad", "weight_grad"),
-            ),
-            cost=2,
-            reports=("weight_grad",),
-        ),
-    )
 
 
 OPERATOR = Operator(
@@ -769,7 +161,6 @@ OPERATOR = Operator(
     SIGNATURE,
     derive,
     tile,
-    checked=("C", "J"),
     reads={
         "x_grad": ("weight", "y_grad"),
         "weight_grad": ("x", "y_grad"),

@@ -7,10 +7,8 @@ lanes that one thread holds. A loop position carries its bound, which masks ever
 
 from opgen.runtime.kernel.language import (
     accumulate,
-    cast,
     fma,
     has,
-    max_of_nothing,
     result,
     rsqrt,
     running_max,
@@ -24,53 +22,34 @@ from opgen.runtime.kernel.language import (
 
 
 def group_norm_grad_stage(frame):
-    x_shifted, grouped_kept, scale_stored = frame.x_shifted, frame.grouped_kept, frame.scale_stored
-    center_stored, sum_grouped_stored = frame.center_stored, frame.sum_grouped_stored
+    index_G, where_value_stored = frame.index_G, frame.where_value_stored
+    max_value_slot, along_C_member = frame.max_value_slot, frame.along_C_member
+    along_G, value = frame.along_G, frame.value
+    for tile in tiles(frame):
+        for row in tile:
+            max_value_so_far = running_max(max_value_slot, row)
+            for c in sweep(along_C_member, row, 0):
+                accumulate(max_value_so_far, c, True)
+            max_value = result(max_value_so_far)
+            for g in sweep(along_G, row, 1):
+                where_value_stored[row, g] = where(index_G[row, g] < value, max_value, False)
+
+
+def group_norm_grad_stage_2(frame):
+    x_shifted, sum_grouped_stored = frame.x_shifted, frame.sum_grouped_stored
     sum_grouped_slot, along_batch_K = frame.sum_grouped_slot, frame.along_batch_K
-    sum_value_slot, product, eps = frame.sum_value_slot, frame.product, frame.eps
     for tile in tiles(frame):
         for row in tile:
             sum_grouped_so_far = running_sum(sum_grouped_slot, row)
             for bk in sweep(along_batch_K, row, 0):
                 grouped = x_shifted[row, bk]
                 accumulate(sum_grouped_so_far, bk, grouped)
-                grouped_kept[row, bk] = grouped
             sum_grouped = result(sum_grouped_so_far)
-            sum_value_so_far = running_sum(sum_value_slot, row)
-            center = sum_grouped / product
-            for bk in sweep(along_batch_K, row, 1):
-                grouped = grouped_kept[row, bk] if has(grouped_kept) else x_shifted[row, bk]
-                distance = grouped - center
-                accumulate(sum_value_so_far, bk, distance, distance)
-            sum_value = result(sum_value_so_far)
-            scale = rsqrt(sum_value / product + eps)
-            scale_stored[row] = scale
-            center_stored[row] = center
             sum_grouped_stored[row] = sum_grouped
 
 
-def group_norm_grad_stage_2(frame):
-    index_C, group_stored = frame.index_C, frame.group_stored
-    K = frame.K
-    for tile in tiles(frame):
-        for i in tile:
-            group = index_C[i] // K
-            group_stored[i] = group
-
-
-def group_norm_grad_hoisted(frame):
-    x, group_stored, sum_grouped_stored = frame.x, frame.group_stored, frame.sum_grouped_stored
-    difference_stored = frame.difference_stored
-    product = frame.product
-    for tile in tiles(frame):
-        for i in tile:
-            group = group_stored[i]
-            difference_stored[i] = x[i] - sum_grouped_stored[i, group] / product
-
-
 def group_norm_grad_stage_3(frame):
-    group_stored, sum_grouped_stored = frame.group_stored, frame.sum_grouped_stored
-    y_grad, x, difference_stored = frame.y_grad, frame.x, frame.difference_stored
+    sum_grouped_stored_shifted, y_grad, x = frame.sum_grouped_stored_shifted, frame.y_grad, frame.x
     sum_y_grad_stored, sum_value_stored = frame.sum_y_grad_stored, frame.sum_value_stored
     sum_value_slot, sum_y_grad_slot = frame.sum_value_slot, frame.sum_y_grad_slot
     product, along_batch = frame.product, frame.along_batch
@@ -78,13 +57,10 @@ def group_norm_grad_stage_3(frame):
         for row in tile:
             sum_value_so_far = running_sum(sum_value_slot, row)
             sum_y_grad_so_far = running_sum(sum_y_grad_slot, row)
-            group = group_stored[row]
-            quotient = sum_grouped_stored[row, group] / product
+            quotient = sum_grouped_stored_shifted[row] / product
             for b in sweep(along_batch, row, 0):
                 y_grad_b = y_grad[row, b]
-                difference_anew = x[row, b] - quotient
-                difference = difference_stored[row, b] if has(difference_stored) else difference_anew  # fmt: skip  # noqa: E501
-                accumulate(sum_value_so_far, b, y_grad_b, difference)
+                accumulate(sum_value_so_far, b, y_grad_b, x[row, b] - quotient)
                 accumulate(sum_y_grad_so_far, b, y_grad_b)
             sum_value = result(sum_value_so_far)
             sum_y_grad = result(sum_y_grad_so_far)
@@ -92,96 +68,67 @@ def group_norm_grad_stage_3(frame):
             sum_value_stored[row] = sum_value
 
 
-def group_norm_grad_clear(frame):
-    scatter_max_value_stored = frame.scatter_max_value_stored
-    boolean = frame.boolean
-    for tile in tiles(frame):
-        for i in tile:
-            scatter_max_value_stored[i] = max_of_nothing(boolean)
-
-
 def group_norm_grad_stage_4(frame):
-    group_stored = frame.group_stored
-    scatter_max_value_slot, along_C = frame.scatter_max_value_slot, frame.along_C
-    scatter_max_value_stored = frame.scatter_max_value_stored
+    sum_grouped_stored, x_shifted = frame.sum_grouped_stored, frame.x_shifted
+    sum_value_stored_shifted, weight_shifted = frame.sum_value_stored_shifted, frame.weight_shifted
+    index_G, quotient_stored = frame.index_G, frame.quotient_stored
+    scale_stored, center_stored = frame.scale_stored, frame.center_stored
+    sum_value_slot, product = frame.sum_value_slot, frame.product
+    along_batch_K, sum_value_slot_2 = frame.along_batch_K, frame.sum_value_slot_2
+    along_C_member, value, eps = frame.along_C_member, frame.value, frame.eps
     for tile in tiles(frame):
         for row in tile:
-            scatter_max_value_so_far = running_max(scatter_max_value_slot, row)
-            for c in sweep(along_C, row, 0):
-                group = group_stored[row, c]
-                scatter(
-                    scatter_max_value_so_far,
-                    scatter_max_value_stored,
-                    scatter_max_value_stored,
-                    True,
-                    row,
-                    c,
-                    group,
-                )
+            sum_value_so_far = running_sum(sum_value_slot, row)
+            center = sum_grouped_stored[row] / product
+            for bk in sweep(along_batch_K, row, 0):
+                grouped = x_shifted[row, bk]
+                distance = grouped - center
+                accumulate(sum_value_so_far, bk, distance, distance)
+            sum_value = result(sum_value_so_far)
+            sum_value_so_far_2 = running_sum(sum_value_slot_2, row)
+            for c in sweep(along_C_member, row, 0):
+                sum_value_value = sum_value_stored_shifted[row, c]
+                accumulate(sum_value_so_far_2, c, sum_value_value, weight_shifted[row, c])
+            sum_value_2 = result(sum_value_so_far_2)
+            scale_grad = where(index_G[row] < value, sum_value_2, 0.0)
+            scale = rsqrt(sum_value / product + eps)
+            quotient = scale_grad * 0.5 * scale * scale * scale / product
+            quotient_stored[row] = quotient
+            scale_stored[row] = scale
+            center_stored[row] = center
 
 
-def group_norm_grad_clear_2(frame):
-    center_grad_stored = frame.center_grad_stored
-    T = frame.T
+def group_norm_grad_hoisted(frame):
+    index_G, index_C_member, value_stored = frame.index_G, frame.index_C_member, frame.value_stored
+    K = frame.K
     for tile in tiles(frame):
         for i in tile:
-            center_grad_stored[i] = sum_of_nothing(T)
+            value_stored[i] = (index_G[i] * K + index_C_member[i]) // K
 
 
 def group_norm_grad_stage_5(frame):
-    sum_y_grad_stored, group_stored = frame.sum_y_grad_stored, frame.group_stored
-    scale_stored, weight = frame.scale_stored, frame.weight
-    center_grad_slot, along_C = frame.center_grad_slot, frame.along_C
-    center_grad_stored, rounding_errors = frame.center_grad_stored, frame.rounding_errors
+    index_G, sum_y_grad_stored_shifted = frame.index_G, frame.sum_y_grad_stored_shifted
+    index_C_member, value_stored = frame.index_C_member, frame.value_stored
+    scale_stored, weight_shifted = frame.scale_stored, frame.weight_shifted
+    where_value_stored, where_value_stored_2 = frame.where_value_stored, frame.where_value_stored_2
+    sum_value_slot, K, along_C_member = frame.sum_value_slot, frame.K, frame.along_C_member
+    value, product = frame.value, frame.product
     for tile in tiles(frame):
         for row in tile:
-            center_grad_so_far = running_sum(center_grad_slot, row)
-            for c in sweep(along_C, row, 0):
-                group = group_stored[row, c]
-                product_2 = scale_stored[row, c, group] * weight[row, c]
-                difference = -(sum_y_grad_stored[row, c] * product_2)
-                scatter(
-                    center_grad_so_far,
-                    center_grad_stored,
-                    rounding_errors,
-                    difference,
-                    row,
-                    c,
-                    group,
-                )
+            sum_value_so_far = running_sum(sum_value_slot, row)
+            index_G_row = index_G[row]
+            product_2 = index_G_row * K
+            for c in sweep(along_C_member, row, 0):
+                value_anew = (product_2 + index_C_member[row, c]) // K
+                value_2 = value_stored[row, c] if has(value_stored) else value_anew
+                product_3 = scale_stored[row, c, value_2] * weight_shifted[row, c]
+                accumulate(sum_value_so_far, c, -(sum_y_grad_stored_shifted[row, c] * product_3))
+            sum_value = result(sum_value_so_far)
+            center_grad = where(index_G_row < value, sum_value, 0.0)
+            where_value_stored_2[row] = where(where_value_stored[row], center_grad / product, 0.0)
 
 
-def group_norm_grad_clear_3(frame):
-    scale_grad_stored = frame.scale_grad_stored
-    T = frame.T
-    for tile in tiles(frame):
-        for i in tile:
-            scale_grad_stored[i] = sum_of_nothing(T)
-
-
-def group_norm_grad_stage_6(frame):
-    sum_value_stored, weight = frame.sum_value_stored, frame.weight
-    group_stored = frame.group_stored
-    scale_grad_slot, along_C = frame.scale_grad_slot, frame.along_C
-    scale_grad_stored, rounding_errors_2 = frame.scale_grad_stored, frame.rounding_errors_2
-    for tile in tiles(frame):
-        for row in tile:
-            scale_grad_so_far = running_sum(scale_grad_slot, row)
-            for c in sweep(along_C, row, 0):
-                product_2 = sum_value_stored[row, c] * weight[row, c]
-                group = group_stored[row, c]
-                scatter(
-                    scale_grad_so_far,
-                    scale_grad_stored,
-                    rounding_errors_2,
-                    product_2,
-                    row,
-                    c,
-                    group,
-                )
-
-
-def group_norm_grad_clear_4(frame):
+def group_norm_grad_clear(frame):
     scatter_sum_grouped_grad_stored = frame.scatter_sum_grouped_grad_stored
     T = frame.T
     for tile in tiles(frame):
@@ -189,35 +136,29 @@ def group_norm_grad_clear_4(frame):
             scatter_sum_grouped_grad_stored[i] = sum_of_nothing(T)
 
 
-def group_norm_grad_stage_7(frame):
-    scatter_max_value_stored = frame.scatter_max_value_stored
-    scale_grad_stored, scale_stored = frame.scale_grad_stored, frame.scale_stored
+def group_norm_grad_stage_6(frame):
+    where_value_stored, quotient_stored = frame.where_value_stored, frame.quotient_stored
     x_shifted, center_stored = frame.x_shifted, frame.center_stored
-    center_grad_stored, index_G, index_K = frame.center_grad_stored, frame.index_G, frame.index_K
+    where_value_stored_2, index_G = frame.where_value_stored_2, frame.index_G
+    index_K = frame.index_K
     scatter_sum_grouped_grad_slot, along_G_K = frame.scatter_sum_grouped_grad_slot, frame.along_G_K
-    boolean, product, K = frame.boolean, frame.product, frame.K
-    scatter_sum_grouped_grad_stored = frame.scatter_sum_grouped_grad_stored
-    rounding_errors_3 = frame.rounding_errors_3
+    K, scatter_sum_grouped_grad_stored = frame.K, frame.scatter_sum_grouped_grad_stored
+    rounding_errors = frame.rounding_errors
     for tile in tiles(frame):
         for row in tile:
             scatter_sum_grouped_grad_so_far = running_sum(scatter_sum_grouped_grad_slot, row)
             for gk in sweep(along_G_K, row, 0):
-                scatter_max_value = cast(scatter_max_value_stored[row, gk], boolean)
-                scale_grad = scale_grad_stored[row, gk]
-                scale = scale_stored[row, gk]
                 grouped = x_shifted[row, gk]
                 center = center_stored[row, gk]
                 distance = grouped - center
-                product_2 = scale_grad * 0.5 * scale * scale * scale / product * distance
-                distance_grad = where(scatter_max_value, -(product_2 * 2.0), 0.0)
-                center_grad = center_grad_stored[row, gk]
-                where_value = where(scatter_max_value, center_grad / product, 0.0)
-                grouped_grad = distance_grad + where_value
+                difference = -(quotient_stored[row, gk] * distance * 2.0)
+                distance_grad = where(where_value_stored[row, gk], difference, 0.0)
+                grouped_grad = distance_grad + where_value_stored_2[row, gk]
                 total = index_G[row, gk] * K + index_K[row, gk]
                 scatter(
                     scatter_sum_grouped_grad_so_far,
                     scatter_sum_grouped_grad_stored,
-                    rounding_errors_3,
+                    rounding_errors,
                     grouped_grad,
                     row,
                     gk,
@@ -225,19 +166,10 @@ def group_norm_grad_stage_7(frame):
                 )
 
 
-def group_norm_grad_hoisted_2(frame):
-    group_stored, scale_stored, weight = frame.group_stored, frame.scale_stored, frame.weight
-    product_stored = frame.product_stored
-    for tile in tiles(frame):
-        for i in tile:
-            group = group_stored[i]
-            product_stored[i] = scale_stored[i, group] * weight[i]
-
-
 def group_norm_grad_kernel(frame):
-    group_stored, sum_value_stored = frame.group_stored, frame.sum_value_stored
-    scale_stored, weight, y_grad = frame.scale_stored, frame.weight, frame.y_grad
-    scale_stored_at, product_stored = frame.scale_stored_at, frame.product_stored
+    sum_value_stored, scale_stored_shifted = frame.sum_value_stored, frame.scale_stored_shifted
+    weight, y_grad = frame.weight, frame.y_grad
+    scale_stored_shifted_2 = frame.scale_stored_shifted_2
     scatter_sum_grouped_grad_stored, x_grad = frame.scatter_sum_grouped_grad_stored, frame.x_grad
     weight_grad, bias_grad = frame.weight_grad, frame.bias_grad
     sum_value_slot, along_B = frame.sum_value_slot, frame.along_B
@@ -245,9 +177,8 @@ def group_norm_grad_kernel(frame):
     for tile in tiles(frame):
         for row in tile:
             sum_value_so_far = running_sum(sum_value_slot, row)
-            group = group_stored[row]
             for b in sweep(along_B, row, 0):
-                scale_value = scale_stored[row, b, group]
+                scale_value = scale_stored_shifted[row, b]
                 accumulate(sum_value_so_far, b, sum_value_stored[row, b], scale_value)
             sum_value = result(sum_value_so_far)
             sum_y_grad_so_far = running_sum(sum_y_grad_slot, row)
@@ -255,8 +186,7 @@ def group_norm_grad_kernel(frame):
             for bb in sweep(along_B_batch, row, 0):
                 y_grad_bb = y_grad[row, bb]
                 accumulate(sum_y_grad_so_far, bb, y_grad_bb)
-                product_anew = scale_stored_at[row, bb, group] * weight_row
-                product_2 = product_stored[row, bb] if has(product_stored) else product_anew
+                product_2 = scale_stored_shifted_2[row, bb] * weight_row
                 fma_y_grad = fma(y_grad_bb, product_2, scatter_sum_grouped_grad_stored[row, bb])
                 x_grad[row, bb] = fma_y_grad
             sum_y_grad = result(sum_y_grad_so_far)

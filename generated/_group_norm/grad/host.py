@@ -6,17 +6,7 @@ from opgen.core.signature import Numeric, Signature, Switch, Tensor
 from opgen.core.terms import Variable, promoted
 from opgen.runtime.binding import Call
 from opgen.runtime.op import Operator
-from opgen.runtime.tiling.nest import (
-    Counts,
-    Kept,
-    Loop,
-    Nest,
-    Reads,
-    Running,
-    Shift,
-    Temporary,
-    Writes,
-)
+from opgen.runtime.tiling.nest import Counts, Loop, Nest, Reads, Running, Shift, Temporary, Writes
 from opgen.runtime.tiling.tiler import Tiler
 
 T = Variable("T", CLASSES["float"])
@@ -50,8 +40,10 @@ def derive(call: Call) -> None:
     call.define("K", C // G)
     K = call.size("K")
     call.require((G > 0) & (C == G * K), "the channels must divide evenly into groups")
+    call.define("C_member", K)
     call.send("product", K * call.size("..."))
     call.send("eps", call.attribute("eps"))
+    call.send("value", C // K)
     call.send("K", K)
     call.locate("K", K)
 
@@ -61,6 +53,21 @@ def tile(tiler: Tiler) -> None:
     tiler.add(
         Nest(
             "group_norm_grad_stage",
+            outer=(),
+            views=(
+                Counts("index_G", "G", loop="along_G"),
+                Writes("where_value_stored", "where_value_stored", loop="along_G"),
+            ),
+            cost=0,
+            loops=(Loop("along_C_member", ("C_member",), cost=1), Loop("along_G", ("G",), cost=2)),
+            phases=2,
+            running=(Running("max_value_slot", promoted(DType.bool), "along_C_member"),),
+            temporaries=(Temporary("where_value_stored", promoted(DType.bool), ("G",)),),
+        ),
+    )
+    tiler.add(
+        Nest(
+            "group_norm_grad_stage_2",
             outer=("B", "G"),
             views=(
                 Reads(
@@ -69,54 +76,13 @@ def tile(tiler: Tiler) -> None:
                     loop="along_batch_K",
                     shifts=(Shift("C", "K", per="G"), Shift("C", 1, per="K")),
                 ),
-                Writes("scale_stored", "scale_stored"),
-                Writes("center_stored", "center_stored"),
                 Writes("sum_grouped_stored", "sum_grouped_stored"),
             ),
-            cost=15,
-            loops=(Loop("along_batch_K", ("...", "K"), cost=3),),
-            phases=2,
-            running=(
-                Running("sum_grouped_slot", promoted(T), "along_batch_K"),
-                Running("sum_value_slot", promoted(T), "along_batch_K", phase=1),
-            ),
-            kept=(Kept("grouped_kept", promoted(T), "along_batch_K"),),
-            temporaries=(
-                Temporary("scale_stored", promoted(T), ("B", "G")),
-                Temporary("center_stored", promoted(T), ("B", "G")),
-                Temporary("sum_grouped_stored", promoted(T), ("B", "G")),
-            ),
-        ),
-    )
-    tiler.add(
-        Nest(
-            "group_norm_grad_stage_2",
-            outer=("C",),
-            views=(Counts("index_C", "C"), Writes("group_stored", "group_stored")),
-            cost=12,
-            temporaries=(Temporary("group_stored", promoted(DType.i64), ("C",)),),
-        ),
-    )
-    tiler.add(
-        Nest(
-            "group_norm_grad_hoisted",
-            outer=("B", "C", "..."),
-            views=(
-                Reads("x", "x"),
-                Reads("group_stored", "group_stored"),
-                Reads(
-                    "sum_grouped_stored",
-                    "sum_grouped_stored",
-                    gathered=("G",),
-                    inside=True,
-                    varies=("C",),
-                ),
-                Writes("difference_stored", "difference_stored"),
-            ),
-            cost=2,
-            temporaries=(Temporary("difference_stored", promoted(T), ("B", "C", "...")),),
-            sources=("x",),
-            serves=("B", "C", "..."),
+            cost=0,
+            loops=(Loop("along_batch_K", ("...", "K"), cost=1),),
+            phases=1,
+            running=(Running("sum_grouped_slot", promoted(T), "along_batch_K"),),
+            temporaries=(Temporary("sum_grouped_stored", promoted(T), ("B", "G")),),
         ),
     )
     tiler.add(
@@ -125,39 +91,18 @@ def tile(tiler: Tiler) -> None:
             outer=("B", "C"),
             views=(
                 Reads("y_grad", "y_grad", loop="along_batch"),
+                Reads("x", "x", loop="along_batch", needed_by=("sum_value_stored",)),
                 Reads(
-                    "x",
-                    "x",
-                    loop="along_batch",
-                    spared_by=("difference_stored",),
-                    needed_by=("sum_value_stored",),
-                ),
-                Reads(
-                    "group_stored",
-                    "group_stored",
-                    spared_by=("difference_stored",),
-                    needed_by=("sum_value_stored",),
-                ),
-                Reads(
+                    "sum_grouped_stored_shifted",
                     "sum_grouped_stored",
-                    "sum_grouped_stored",
-                    gathered=("G",),
-                    inside=True,
-                    varies=("C",),
-                    spared_by=("difference_stored",),
-                    needed_by=("sum_value_stored",),
-                ),
-                Reads(
-                    "difference_stored",
-                    "difference_stored",
-                    loop="along_batch",
+                    shifts=(Shift("G", 1, per="C", block="K"),),
                     needed_by=("sum_value_stored",),
                 ),
                 Writes("sum_y_grad_stored", "sum_y_grad_stored"),
                 Writes("sum_value_stored", "sum_value_stored"),
             ),
-            cost=0,
-            loops=(Loop("along_batch", ("...",), cost=2),),
+            cost=1,
+            loops=(Loop("along_batch", ("...",), cost=3),),
             phases=1,
             running=(
                 Running("sum_value_slot", promoted(T), "along_batch"),
@@ -171,135 +116,112 @@ def tile(tiler: Tiler) -> None:
     )
     tiler.add(
         Nest(
-            "group_norm_grad_clear",
-            outer=("G",),
-            views=(Writes("scatter_max_value_stored", "scatter_max_value_stored"),),
-            cost=0,
-            temporaries=(Temporary("scatter_max_value_stored", promoted(DType.i64), ("G",)),),
-            dtypes={"boolean": promoted(DType.bool)},
-        ),
-    )
-    tiler.add(
-        Nest(
             "group_norm_grad_stage_4",
-            outer=(),
+            outer=("B", "G"),
             views=(
-                Reads("group_stored", "group_stored", loop="along_C"),
-                Writes(
-                    "scatter_max_value_stored",
-                    "scatter_max_value_stored",
-                    loop="along_C",
-                    gathered=("G",),
-                    varies=("C",),
+                Reads(
+                    "x_shifted",
+                    "x",
+                    loop="along_batch_K",
+                    shifts=(Shift("C", "K", per="G"), Shift("C", 1, per="K")),
+                    needed_by=("quotient_stored", "scale_stored"),
                 ),
+                Reads("sum_grouped_stored", "sum_grouped_stored"),
+                Reads(
+                    "sum_value_stored_shifted",
+                    "sum_value_stored",
+                    loop="along_C_member",
+                    shifts=(Shift("C", "K", per="G"), Shift("C", 1, per="C_member")),
+                    needed_by=("quotient_stored",),
+                ),
+                Reads(
+                    "weight_shifted",
+                    "weight",
+                    loop="along_C_member",
+                    shifts=(Shift("C", "K", per="G"), Shift("C", 1, per="C_member")),
+                    needed_by=("quotient_stored",),
+                ),
+                Counts("index_G", "G", needed_by=("quotient_stored",)),
+                Writes("quotient_stored", "quotient_stored"),
+                Writes("scale_stored", "scale_stored"),
+                Writes("center_stored", "center_stored"),
             ),
-            cost=0,
-            loops=(Loop("along_C", ("C",), cost=1),),
+            cost=22,
+            loops=(
+                Loop("along_batch_K", ("...", "K"), cost=2),
+                Loop("along_C_member", ("C_member",), cost=1),
+            ),
             phases=1,
-            running=(Running("scatter_max_value_slot", promoted(DType.bool), "along_C"),),
-            temporaries=(Temporary("scatter_max_value_stored", promoted(DType.i64), ("G",)),),
-            scatters=True,
+            running=(
+                Running("sum_value_slot", promoted(T), "along_batch_K"),
+                Running("sum_value_slot_2", promoted(T), "along_C_member"),
+            ),
+            temporaries=(
+                Temporary("quotient_stored", promoted(T), ("B", "G")),
+                Temporary("scale_stored", promoted(T), ("B", "G")),
+                Temporary("center_stored", promoted(T), ("B", "G")),
+            ),
         ),
     )
     tiler.add(
         Nest(
-            "group_norm_grad_clear_2",
-            outer=("B", "G"),
-            views=(Writes("center_grad_stored", "center_grad_stored"),),
-            cost=0,
-            temporaries=(Temporary("center_grad_stored", promoted(T), ("B", "G")),),
-            dtypes={"T": promoted(T)},
+            "group_norm_grad_hoisted",
+            outer=("G", "C_member"),
+            views=(
+                Counts("index_G", "G"),
+                Counts("index_C_member", "C_member"),
+                Writes("value_stored", "value_stored"),
+            ),
+            cost=14,
+            temporaries=(Temporary("value_stored", promoted(DType.i64), ("G", "C_member")),),
+            serves=("B", "G", "C_member"),
         ),
     )
     tiler.add(
         Nest(
             "group_norm_grad_stage_5",
-            outer=("B",),
+            outer=("B", "G"),
             views=(
-                Reads("sum_y_grad_stored", "sum_y_grad_stored", loop="along_C"),
-                Reads("group_stored", "group_stored", loop="along_C"),
+                Reads(
+                    "sum_y_grad_stored_shifted",
+                    "sum_y_grad_stored",
+                    loop="along_C_member",
+                    shifts=(Shift("C", "K", per="G"), Shift("C", 1, per="C_member")),
+                ),
+                Counts("index_G", "G"),
+                Counts(
+                    "index_C_member",
+                    "C_member",
+                    loop="along_C_member",
+                    spared_by=("value_stored",),
+                ),
+                Reads("value_stored", "value_stored", loop="along_C_member"),
                 Reads(
                     "scale_stored",
                     "scale_stored",
-                    loop="along_C",
+                    loop="along_C_member",
                     gathered=("G",),
-                    inside=True,
-                    varies=("C",),
+                    varies=("G", "C_member"),
                 ),
-                Reads("weight", "weight", loop="along_C"),
-                Writes(
-                    "center_grad_stored",
-                    "center_grad_stored",
-                    loop="along_C",
-                    gathered=("G",),
-                    varies=("C",),
+                Reads(
+                    "weight_shifted",
+                    "weight",
+                    loop="along_C_member",
+                    shifts=(Shift("C", "K", per="G"), Shift("C", 1, per="C_member")),
                 ),
-                Writes(
-                    "rounding_errors",
-                    "rounding_errors",
-                    loop="along_C",
-                    gathered=("G",),
-                    varies=("C",),
-                ),
+                Reads("where_value_stored", "where_value_stored"),
+                Writes("where_value_stored_2", "where_value_stored_2"),
             ),
-            cost=0,
-            loops=(Loop("along_C", ("C",), cost=4),),
+            cost=4,
+            loops=(Loop("along_C_member", ("C_member",), cost=4),),
             phases=1,
-            running=(Running("center_grad_slot", promoted(T), "along_C"),),
-            temporaries=(
-                Temporary("center_grad_stored", promoted(T), ("B", "G")),
-                Temporary("rounding_errors", promoted(T), ("B", "G")),
-            ),
-            scatters=True,
+            running=(Running("sum_value_slot", promoted(T), "along_C_member"),),
+            temporaries=(Temporary("where_value_stored_2", promoted(T), ("B", "G")),),
         ),
     )
     tiler.add(
         Nest(
-            "group_norm_grad_clear_3",
-            outer=("B", "G"),
-            views=(Writes("scale_grad_stored", "scale_grad_stored"),),
-            cost=0,
-            temporaries=(Temporary("scale_grad_stored", promoted(T), ("B", "G")),),
-            dtypes={"T": promoted(T)},
-        ),
-    )
-    tiler.add(
-        Nest(
-            "group_norm_grad_stage_6",
-            outer=("B",),
-            views=(
-                Reads("sum_value_stored", "sum_value_stored", loop="along_C"),
-                Reads("weight", "weight", loop="along_C"),
-                Reads("group_stored", "group_stored", loop="along_C"),
-                Writes(
-                    "scale_grad_stored",
-                    "scale_grad_stored",
-                    loop="along_C",
-                    gathered=("G",),
-                    varies=("C",),
-                ),
-                Writes(
-                    "rounding_errors_2",
-                    "rounding_errors_2",
-                    loop="along_C",
-                    gathered=("G",),
-                    varies=("C",),
-                ),
-            ),
-            cost=0,
-            loops=(Loop("along_C", ("C",), cost=2),),
-            phases=1,
-            running=(Running("scale_grad_slot", promoted(T), "along_C"),),
-            temporaries=(
-                Temporary("scale_grad_stored", promoted(T), ("B", "G")),
-                Temporary("rounding_errors_2", promoted(T), ("B", "G")),
-            ),
-            scatters=True,
-        ),
-    )
-    tiler.add(
-        Nest(
-            "group_norm_grad_clear_4",
+            "group_norm_grad_clear",
             outer=("B", "C", "..."),
             views=(Writes("scatter_sum_grouped_grad_stored", "scatter_sum_grouped_grad_stored"),),
             cost=0,
@@ -312,12 +234,11 @@ def tile(tiler: Tiler) -> None:
     )
     tiler.add(
         Nest(
-            "group_norm_grad_stage_7",
+            "group_norm_grad_stage_6",
             outer=("B", "..."),
             views=(
-                Reads("scatter_max_value_stored", "scatter_max_value_stored", loop="along_G_K"),
-                Reads("scale_grad_stored", "scale_grad_stored", loop="along_G_K"),
-                Reads("scale_stored", "scale_stored", loop="along_G_K"),
+                Reads("where_value_stored", "where_value_stored", loop="along_G_K"),
+                Reads("quotient_stored", "quotient_stored", loop="along_G_K"),
                 Reads(
                     "x_shifted",
                     "x",
@@ -325,7 +246,7 @@ def tile(tiler: Tiler) -> None:
                     shifts=(Shift("C", "K", per="G"), Shift("C", 1, per="K")),
                 ),
                 Reads("center_stored", "center_stored", loop="along_G_K"),
-                Reads("center_grad_stored", "center_grad_stored", loop="along_G_K"),
+                Reads("where_value_stored_2", "where_value_stored_2", loop="along_G_K"),
                 Counts("index_G", "G", loop="along_G_K"),
                 Counts("index_K", "K", loop="along_G_K"),
                 Writes(
@@ -336,39 +257,23 @@ def tile(tiler: Tiler) -> None:
                     varies=("G", "K"),
                 ),
                 Writes(
-                    "rounding_errors_3",
-                    "rounding_errors_3",
+                    "rounding_errors",
+                    "rounding_errors",
                     loop="along_G_K",
                     gathered=("C",),
                     varies=("G", "K"),
                 ),
             ),
             cost=0,
-            loops=(Loop("along_G_K", ("G", "K"), cost=16),),
+            loops=(Loop("along_G_K", ("G", "K"), cost=9),),
             phases=1,
             running=(Running("scatter_sum_grouped_grad_slot", promoted(T), "along_G_K"),),
             temporaries=(
                 Temporary("scatter_sum_grouped_grad_stored", promoted(T), ("B", "C", "...")),
-                Temporary("rounding_errors_3", promoted(T), ("B", "C", "...")),
+                Temporary("rounding_errors", promoted(T), ("B", "C", "...")),
             ),
-            dtypes={"boolean": promoted(DType.bool)},
             scatters=True,
             sources=("x",),
-        ),
-    )
-    tiler.add(
-        Nest(
-            "group_norm_grad_hoisted_2",
-            outer=("B", "C"),
-            views=(
-                Reads("group_stored", "group_stored"),
-                Reads("scale_stored", "scale_stored", gathered=("G",), inside=True, varies=("C",)),
-                Reads("weight", "weight"),
-                Writes("product_stored", "product_stored"),
-            ),
-            cost=1,
-            temporaries=(Temporary("product_stored", promoted(T), ("B", "C")),),
-            serves=("B", "C", "..."),
         ),
     )
     tiler.add(
@@ -382,33 +287,22 @@ def tile(tiler: Tiler) -> None:
                     loop="along_B",
                     needed_by=("weight_grad",),
                 ),
-                Reads("group_stored", "group_stored", needed_by=("x_grad", "weight_grad")),
                 Reads(
-                    "scale_stored",
+                    "scale_stored_shifted",
                     "scale_stored",
                     loop="along_B",
-                    gathered=("G",),
-                    inside=True,
-                    varies=("C",),
+                    shifts=(Shift("G", 1, per="C", block="K"),),
                     needed_by=("x_grad", "weight_grad"),
                 ),
                 Reads("y_grad", "y_grad", loop="along_B_batch", needed_by=("x_grad", "bias_grad")),
                 Reads(
-                    "scale_stored_at",
+                    "scale_stored_shifted_2",
                     "scale_stored",
                     loop="along_B_batch",
-                    gathered=("G",),
-                    inside=True,
-                    varies=("C",),
+                    shifts=(Shift("G", 1, per="C", block="K"),),
                     needed_by=("x_grad", "weight_grad"),
                 ),
-                Reads("weight", "weight", spared_by=("product_stored",), needed_by=("x_grad",)),
-                Reads(
-                    "product_stored",
-                    "product_stored",
-                    loop="along_B_batch",
-                    needed_by=("x_grad",),
-                ),
+                Reads("weight", "weight", needed_by=("x_grad",)),
                 Reads(
                     "scatter_sum_grouped_grad_stored",
                     "scatter_sum_grouped_grad_stored",
@@ -420,7 +314,7 @@ def tile(tiler: Tiler) -> None:
                 Writes("bias_grad", "bias_grad"),
             ),
             cost=0,
-            loops=(Loop("along_B", ("B",), cost=1), Loop("along_B_batch", ("B", "..."), cost=2)),
+            loops=(Loop("along_B", ("B",), cost=1), Loop("along_B_batch", ("B", "..."), cost=3)),
             phases=1,
             running=(
                 Running("sum_value_slot", promoted(T), "along_B"),

@@ -8,10 +8,9 @@ from opgen.differentiate.cotangent import ZERO, Cotangent
 from opgen.differentiate.dimensions import Dimensions
 from opgen.ir.nodes import Apply, Cast, Const, Fold, Index, Node, Read, Reduce, Scatter, Size, apply
 from opgen.ir.substitution import row_major, size_of
-from opgen.ir.walk import postorder, rewrite
-from opgen.passes.affine import as_affine
+from opgen.ir.walk import postorder
+from opgen.passes.affine import Block, as_affine
 from opgen.passes.faults import is_inside
-from opgen.passes.simplify import simplified
 from opgen.passes.simplify.rules import parts
 
 Positions = Mapping[str, Node]
@@ -68,6 +67,14 @@ def _sent_back(
         value, over = _renamed(value, dim, twin), over - {dim} | {twin}
         positions = {each: _renamed(at, dim, twin) for each, at in positions.items()}
 
+    positions, reached = dict(positions), []
+    for dim, position in list(positions.items()):
+        if blocks := _solved_in_blocks(dim, position, over - others(dim), dimensions):
+            found, member, reach = blocks
+            value, over = Reduce(fold, _factors_at(value, found), (member,)), over - found.keys()
+            reached.append(apply("less", Index(dim), reach))
+            del positions[dim]
+
     solutions: dict[str, Node] = {}
     unsolved: dict[str, Node] = {}
     for dim, position in positions.items():
@@ -87,9 +94,48 @@ def _sent_back(
     else:
         for dim, at in moving.items():
             value = Scatter(fold, value, tuple(sorted(at.dims & over)), dim, at, checked=False)
-    for dim in (dim for dim in unsolved if dim not in moving):
-        value = apply("where", apply("equal", Index(dim), unsolved[dim]), value, nothing)
+    reached += [apply("equal", Index(dim), at) for dim, at in unsolved.items() if dim not in moving]
+    for condition in reached:
+        value = apply("where", condition, value, nothing)
     return value
+
+
+def _solved_in_blocks(
+    dim: str, position: Node, free: frozenset[str], dimensions: Dimensions
+) -> tuple[Positions, str, Node] | None:
+    """For `index(O) // size`, or that times `K` plus `index(K)`: as when channels form groups.
+
+    Gives the indices at which the position is `index(dim)`, a new dimension that they run along
+    through one block, and the end of the positions that are reached.
+    """
+
+    def admits(block: Block) -> bool:
+        return block.dim in free and dimensions.facts.divides(block.size, block.dim)
+
+    terms = as_affine(position, admits) or {}
+    block = next((by for by in terms if isinstance(by, Block)), None)
+    if block is None:
+        return None
+    step, at = terms.pop(block), {}
+    if isinstance(step, Size) and step.dim in free - {block.dim} and terms == {step.dim: Const(1)}:
+        at[step.dim] = apply("remainder", Index(dim), step)
+    elif terms or step is not Const(1):
+        return None
+    member = dimensions.add(f"{block.dim}_member", block.size)
+    first = apply("multiply", apply("floor_divide", Index(dim), step), block.size)
+    at[block.dim] = apply("add", first, Index(member))
+    return at, member, apply("multiply", apply("floor_divide", Size(block.dim), block.size), step)
+
+
+def _factors_at(value: Node, positions: Positions) -> Node:
+    """A read of each factor, so that a sum of the product is still a contraction."""
+
+    def read(node: Node) -> Node:
+        at = {dim: each for dim, each in positions.items() if dim in node.dims}
+        return Read(node, tuple(at), tuple(at.values()), checked=False) if at else node
+
+    is_product = parts(value)[:1] == ("multiply",)
+    return value.with_children(list(map(read, value.children))) if is_product else read(value)
 
 
 def _solved(
@@ -101,8 +147,8 @@ def _solved(
     """
     if (turned := _turned_back(dim, position)) and dim in free:
         return {dim: turned}
-    terms = {by: rewrite([c], simplified)[c] for by, c in (as_affine(position) or {}).items()}
-    candidates = sorted(by for by in terms if by is not None and by in free)
+    terms = as_affine(position) or {}
+    candidates = sorted(by for by in terms if isinstance(by, str) and by in free)
     if not candidates:
         return None
     unknown = min(candidates, key=lambda by: (by != dim, by not in dimensions.of_outputs))
@@ -115,7 +161,7 @@ def _solved(
 
     distance: Node = Index(dim)
     for by, coefficient in terms.items():
-        term = coefficient if by is None else apply("multiply", Index(by), coefficient)
+        term = apply("multiply", Index(by), coefficient) if isinstance(by, str) else coefficient
         distance = apply("subtract", distance, term)
     if least == most and abs(least) == 1:
         return {unknown: apply("multiply", distance, step)}

@@ -1,8 +1,9 @@
 """Marks the computed values that must be stored because they are read at several positions."""
 
 from opgen.core.terms import Term
-from opgen.ir.nodes import Apply, Node, Read, Reduce, Scan, Scatter
+from opgen.ir.nodes import Apply, Input, Node, Read, Reduce, Scan, Scatter
 from opgen.ir.walk import postorder, users
+from opgen.passes.affine import as_exact_quotient
 from opgen.passes.graph import Graph
 
 
@@ -29,8 +30,13 @@ def cut_at_shared_reads(graph: Graph) -> Graph:
     def worth_storing(node: Node) -> bool:
         """Copying it to each place would repeat costly work, and in a chain, exponentially."""
         readers = set(used_by[node])
-        moved = any(isinstance(user, Read) and user.value is node for user in readers)
-        if not moved or len(readers) == 1 or node.uniform:
+        reads = [user for user in readers if isinstance(user, Read) and user.value is node]
+        if not reads or node.uniform:
+            return False
+        # Only a load can leave such a division to tiling. Arithmetic would make it in each lane.
+        if any(as_exact_quotient(at) for read in reads for at in read.positions):
+            return not isinstance(node, Input | Stage)
+        if len(readers) == 1:
             return False
         parts = postorder([node], lambda each: () if isinstance(each, Stage) else each.children)
         return any(isinstance(each, Read) or is_costly_step(each) for each in parts)

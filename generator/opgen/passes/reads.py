@@ -5,11 +5,11 @@ from collections.abc import Iterable, Mapping
 from opgen.core.signature import BATCH, Signature
 from opgen.core.terms import Term
 from opgen.ir.nodes import Const, Index, Input, Node, Read, Size, apply
-from opgen.ir.walk import postorder, rewrite
-from opgen.passes.affine import Affine, as_affine
+from opgen.ir.walk import postorder
+from opgen.passes.affine import Affine, Block, as_affine, as_exact_quotient
 from opgen.passes.cuts import Stage, is_costly_step
 from opgen.passes.graph import Graph
-from opgen.passes.simplify import simplified
+from opgen.passes.simplify.facts import Facts
 
 _ZEROS = (Const(False), Const(0), Const(0.0))
 _CHEAP_STEPS = 8
@@ -24,9 +24,12 @@ class Load(Node):
     source: Node
     gathered: tuple[str, ...]
     positions: tuple[Node, ...]
-    terms: tuple[tuple[str, str | None], ...]
+    terms: tuple[tuple[str, str | Block | None], ...]
     """A shifted dimension, and the index that adds to its position; None for the constant term."""
     coefficients: tuple[Node, ...]
+    divided: tuple[str, ...]
+    """The shifted dimensions whose positions are then divided. A remainder is outside."""
+    divisors: tuple[Node, ...]
     fill: Node | None
     inside: bool
     """Whether the positions are proved to be in bounds."""
@@ -39,8 +42,14 @@ class Load(Node):
     def moved(self) -> frozenset[str]:
         return frozenset({*self.gathered, *(dim for dim, _ in self.terms)})
 
+    @property
+    def integers(self) -> tuple[Node, ...]:
+        """Those that tiling needs."""
+        sizes = (index.size for _, index in self.terms if isinstance(index, Block))
+        return (*self.coefficients, *self.divisors, *sizes)
+
     def _dims(self) -> frozenset[str]:
-        indices = (index for _, index in self.terms if index is not None)
+        indices = (at.dim if isinstance(at, Block) else at for _, at in self.terms if at)
         return (self.source.dims - self.moved).union(indices, *(p.dims for p in self.positions))
 
     def _type(self) -> Term:
@@ -116,24 +125,36 @@ def make_loads(graph: Graph, signature: Signature) -> Graph:
     tensors = (*signature.inputs, *signature.outputs) if several else ()
     irregular = {each.dims[-1] for each in tensors if each.dims[:-1] == (BATCH,)}
 
+    # Vectors lie along a tensor's last dimension, and blocks would cut them short.
+    shapes = (each.dims for each in (*signature.inputs, *signature.outputs))
+    whole = {BATCH, *irregular, *(dims[-1] for dims in shapes if len(dims) > 1)}
+    facts, blocks = Facts(graph.steps, graph.tensor_dims), dict[str, Block]()
+
+    def admits(block: Block) -> bool:
+        """Tiling makes two axes of a dimension, so its blocks have one size."""
+        fits = block.dim not in whole and facts.divides(block.size, block.dim)
+        return fits and blocks.setdefault(block.dim, block) == block
+
     def load(read: Read) -> Load:
         gathered: dict[str, Node] = {}
-        terms: dict[tuple[str, str | None], Node] = {}
+        divisors: dict[str, Node] = {}
+        terms: dict[tuple[str, str | Block | None], Node] = {}
         for dim, position in zip(read.along, read.positions, strict=True):
-            affine = _simplest_affine(position)
+            dividend, divisor = as_exact_quotient(position) or (position, None)
+            if divisor and (dim in irregular or facts.range(divisor).low <= 0):
+                dividend = position
+            affine = as_affine(dividend, admits)
             if not affine or (dim in irregular and affine != _mirror(dim)):
                 gathered[dim] = position
             else:
                 terms |= {(dim, by): each for by, each in affine.items()}
+                divisors |= {dim: divisor} if divisor else {}
         places = tuple(gathered), tuple(gathered.values()), tuple(terms), tuple(terms.values())
-        return Load(read.value, *places, read.fallback, read.inside)
+        divided = tuple(divisors), tuple(divisors.values())
+        return Load(read.value, *places, *divided, read.fallback, read.inside)
 
     return graph.rewritten(lambda _, node: load(node) if isinstance(node, Read) else node)
 
 
-def _simplest_affine(position: Node) -> Affine:
-    return {by: rewrite([c], simplified)[c] for by, c in (as_affine(position) or {}).items()}
-
-
-def _mirror(dim: str) -> Affine:
-    return _simplest_affine(apply("subtract", apply("subtract", Size(dim), 1), Index(dim)))
+def _mirror(dim: str) -> Affine | None:
+    return as_affine(apply("subtract", apply("subtract", Size(dim), 1), Index(dim)))

@@ -1,7 +1,7 @@
 """A call after its checks, reduced to what tiling depends on."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from opgen.core.dtypes import DType
 
@@ -43,6 +43,26 @@ class Geometry:
     """The conditions that the kernels are specialised on."""
     integers: Mapping[str, int] = field(default_factory=dict)
     """The offsets and steps of shifted reads."""
+    blocked: frozenset[str] = frozenset()
+    """The dimensions whose one axis has been made two."""
+
+    def integer(self, given: int | str) -> int:
+        return self.integers[given] if isinstance(given, str) else given
+
+    def in_blocks(self, dim: str, size: int) -> "Geometry":
+        """With two axes in place of the dimension's one: along the blocks, and along each."""
+        sizes = self.axes[dim][0] // max(size, 1), max(size, 1)
+
+        def split(operand: Operand) -> Operand:
+            if operand.strides is None or dim not in operand.strides:
+                return operand
+            (stride,) = operand.strides[dim]
+            strides = stride * size * (sizes[0] != 1), stride * (sizes[1] != 1)
+            return replace(operand, strides={**operand.strides, dim: strides})
+
+        operands = {name: split(operand) for name, operand in self.operands.items()}
+        axes = {**self.axes, dim: sizes}
+        return replace(self, axes=axes, operands=operands, blocked=self.blocked | {dim})
 
     def is_present(self, operand: str) -> bool:
         return self.operands[operand].strides is not None

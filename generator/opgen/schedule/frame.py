@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from opgen.core.terms import Term
 from opgen.ir.nodes import Const, Node, Scatter
+from opgen.passes.affine import Block
 from opgen.passes.reads import Load, operands
 from opgen.runtime.tiling.nest import (
     Counts,
@@ -80,13 +81,19 @@ class Declarations:
         def coefficient(node: Node) -> int | str:
             return int(node.value.real) if isinstance(node, Const) else self._scope.located[node]
 
-        pairs = zip(load.terms, load.coefficients, strict=True)
-        shifts = tuple(Shift(dim, coefficient(each), index) for (dim, index), each in pairs)
+        def shift(term: tuple[str, str | Block | None], amount: Node) -> Shift:
+            dim, index = term
+            if isinstance(index, Block):
+                return Shift(dim, coefficient(amount), index.dim, coefficient(index.size))
+            return Shift(dim, coefficient(amount), index)
+
+        shifts = tuple(map(shift, load.terms, load.coefficients))
+        divisors = tuple(zip(load.divided, map(coefficient, load.divisors), strict=True))
         inside = load.inside and bool(load.gathered)
         padded = len(operands(load)) > len(load.positions)
         varies = self._scope.ordered({dim for each in load.positions for dim in each.dims})
         view = Reads("", source, None, load.gathered, shifts, inside, padded, varies)
-        return self._declare(view, loop)
+        return self._declare(replace(view, divisors=divisors), loop)
 
     def _declare(self, view: View, loop: Dims | None) -> str:
         """The first view of a tensor has the tensor's own name."""

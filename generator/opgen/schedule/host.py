@@ -44,7 +44,7 @@ def sent_values(roots: Iterable[Node]) -> list[Node]:
 def coefficients(roots: Iterable[Node]) -> list[Node]:
     """The integers that tiling needs for shifted loads, but for literals."""
     loads = (node for node in postorder(roots) if isinstance(node, Load))
-    found = (each for load in loads for each in load.coefficients if not isinstance(each, Const))
+    found = (each for load in loads for each in load.integers if not isinstance(each, Const))
     return list(dict.fromkeys(found))
 
 

@@ -9,12 +9,12 @@ from typing import Any
 from opgen.core.dtypes import DType, Kind
 from opgen.core.signature import Switch
 from opgen.core.terms import resolve
-from opgen.ir.op import Define, Op
+from opgen.ir.op import Op
 from opgen.testing import data
 from opgen.testing.battery import Battery, raise_any
 from opgen.testing.budget import chosen_budget
 from opgen.testing.cases import Call, Slot
-from opgen.testing.convention import take_step
+from opgen.testing.convention import take_step, with_defaults
 from opgen.testing.differences import Differences, Slope, stated_inputs
 from opgen.testing.memory import Layout
 from opgen.testing.plan import Probe
@@ -40,9 +40,9 @@ def gradient_call(gradient: Op, call: Call, unwanted: Collection[str] = ()) -> C
         outputs[y.name] = Slot(shape, resolve(y.dtype, dtypes, DType.f32), Layout.CONTIGUOUS)
     inputs, attributes = {**cotangents, **call.inputs}, {**call.attributes, **wishes}
     sizes = dict(call.sizes)
+    values = with_defaults(signature, {**dict.fromkeys(inputs, 0), **attributes})
     for step in gradient.steps:
-        if isinstance(step, Define) and step.dim not in sizes:
-            take_step(step, sizes, {}, dtypes)
+        take_step(step, sizes, values, dtypes)
     return replace(call, sizes=sizes, inputs=inputs, outputs=outputs, attributes=attributes)
 
 

@@ -6,6 +6,7 @@ from opgen.core.terms import spell
 from opgen.ir import nodes
 from opgen.ir.nodes import Node
 from opgen.ir.walk import postorder
+from opgen.passes.affine import Block
 from opgen.passes.cuts import Stage
 from opgen.passes.graph import Graph
 from opgen.passes.reads import Load
@@ -107,9 +108,15 @@ class _Printer:
         }
         for (dim, index), coefficient in zip(load.terms, load.coefficients, strict=True):
             factor = self.text(coefficient, _PRECEDENCE["*"])
-            term = factor if index is None else f"{factor} * index({index})".removeprefix("1 * ")
-            terms.setdefault(dim, []).append(term)
-        return {dim: " + ".join(each) for dim, each in terms.items()}
+            if isinstance(index, Block):
+                term = f"{factor} * (index({index.dim}) // {self.text(index.size, _ATOM)})"
+            else:
+                term = factor if index is None else f"{factor} * index({index})"
+            terms.setdefault(dim, []).append(term.removeprefix("1 * "))
+        places = {dim: " + ".join(each) for dim, each in terms.items()}
+        for dim, divisor in zip(load.divided, load.divisors, strict=True):
+            places[dim] = f"({places[dim]}) / {self.text(divisor, _ATOM)}"
+        return places
 
 
 def _call(name: str, *arguments: str) -> str:

@@ -31,12 +31,15 @@ class Facts:
     def __init__(self, steps: Iterable[Step] = (), tensor_dims: Iterable[str] = ()) -> None:
         self._given: dict[Node, Interval] = {Size(d): Interval(0, LONGEST) for d in tensor_dims}
         self._equal: dict[Node, Node] = {}
+        self._factors: list[tuple[Node, Node, Node]] = []
+        """Each is a number, and two whose product it is."""
         self._ranges: WeakKeyDictionary[Node, Interval] = WeakKeyDictionary()
         self._raises: WeakKeyDictionary[Node, bool] = WeakKeyDictionary()
         for step in steps:
             if isinstance(step, Define):
                 self._equal[Size(step.dim)] = step.size
                 self._narrow(Size(step.dim), self.range(step.size))
+                self._note_factors(Size(step.dim), step.size)
             elif isinstance(step, Require):
                 self._assume(step.condition)
 
@@ -72,6 +75,24 @@ class Facts:
         """Whether `0 <= node < limit`."""
         return self.ordered(Const(0), node) and self.ordered(node, limit, 1)
 
+    def divides(self, size: Node, dim: str) -> bool:
+        """Whether the dimension is a whole number of blocks of this size."""
+        return any(
+            total is Size(dim)
+            and factor in (size, self._equal.get(size))
+            and self.range(size).low >= 0
+            and self.range(other).low >= 0
+            for total, factor, other in self._factors
+        )
+
+    def _note_factors(self, a: Node, b: Node) -> None:
+        """Given that the two are equal."""
+        self._factors += [(a, *pair) for pair in either_order(b, "multiply")]
+        match parts(a):
+            case "remainder", total, divisor if b is Const(0) and self.range(divisor).low > 0:
+                quotient = apply("floor_divide", total, divisor)
+                self._factors += [(total, divisor, quotient), (total, quotient, divisor)]
+
     def _assume(self, condition: Node) -> None:
         def conjuncts(node: Node) -> tuple[Node, ...]:
             return node.children if either_order(node, "bitwise_and") else ()
@@ -82,6 +103,7 @@ class Facts:
                 continue
             for a, b in either_order(node, "equal"):
                 self._narrow(a, self.range(b))
+                self._note_factors(a, b)
             if isinstance(node, Apply) and node.primitive.name in ORDERS:
                 at, gap = ORDERS[node.primitive.name]
                 lesser, greater = node.arguments[at], node.arguments[1 - at]

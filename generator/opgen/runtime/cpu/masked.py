@@ -15,6 +15,13 @@ def masked_load(pointer: ir.Value, mask: Vector) -> Vector:
     return Vector(call(f"llvm.masked.load.{mangle(type_)}.p0", type_, arguments))
 
 
+def expanding_load(pointer: ir.Value, mask: Vector) -> Vector:
+    """One element after another, to the lanes that the mask has."""
+    zeros = filled(pointer.type.pointee, mask.count, 0).value
+    name = f"llvm.masked.expandload.{mangle(zeros.type)}"
+    return Vector(call(name, zeros.type, [pointer, mask.value, zeros]))
+
+
 def masked_store(pointer: ir.Value, numbers: Vector, mask: Vector) -> None:
     arguments = [numbers.value, pointer, I32(ALIGN), mask.value]
     call(f"llvm.masked.store.{mangle(numbers.value.type)}.p0", ir.VoidType(), arguments)

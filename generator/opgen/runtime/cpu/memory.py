@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from llvmlite import ir
 
-from opgen.runtime.cpu.masked import ALIGN, masked_load, masked_store
+from opgen.runtime.cpu.masked import ALIGN, expanding_load, masked_load, masked_store
 from opgen.runtime.cpu.streaming import Ring, stream
 from opgen.runtime.kernel.counting import least
 from opgen.runtime.kernel.flow import either
@@ -37,6 +37,8 @@ def load(place: Place) -> list[Vector]:
         return _load_scattered(place, *place.scattered)
     if place.layout is Layout.REPEATED:
         return place.load_lane(0, _any_live(place), ALIGN)
+    if place.layout is Layout.DILATED:
+        return separate(expanding_load(place.pointer(), _mask(place)), place.parts)
     if place.spacing is not None:
         return _load_spaced(place, place.spacing)
     if place.layout is Layout.STRIDED:

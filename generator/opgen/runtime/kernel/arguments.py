@@ -32,6 +32,11 @@ class Divisor:
             quotient = Vector(builder().udiv(dividend.value, self.value.value))
         return quotient, dividend - quotient * self.value
 
+    def broadcast(self, count: int) -> "Divisor":
+        return Divisor(
+            self.value.broadcast(count), tuple(x.broadcast(count) for x in self.reciprocal)
+        )
+
 
 @dataclass(frozen=True, eq=False)
 class Arguments:

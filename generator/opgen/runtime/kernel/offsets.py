@@ -69,17 +69,6 @@ class Linear:
         return dot(coordinates, strides, start), strides[run]
 
 
-@dataclass(frozen=True, eq=False)
-class Bound:
-    """A shifted position that can leave its dimension; see `tiling.encode`."""
-
-    position: Linear
-    start: Vector
-    limit: Vector
-    low: Vector
-    room: Vector
-
-
 def spread(along: Position, start: Vector, step: Vector) -> Vector:
     count = along.walk.lanes
     return start.broadcast(count) + along.spread() * step.broadcast(count)

@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
-from operator import and_
 from typing import Any
 
 from opgen.core.dtypes import DType, promote
@@ -12,9 +10,10 @@ from opgen.runtime.cpu.streaming import Ring
 from opgen.runtime.cuda import memory as cuda_memory
 from opgen.runtime.kernel.arguments import Arguments, pointer
 from opgen.runtime.kernel.bundles import each, first
+from opgen.runtime.kernel.edges import Bound, with_edges
 from opgen.runtime.kernel.flow import both, either, parts_of
-from opgen.runtime.kernel.offsets import Bound, Gathered, Linear, spread
-from opgen.runtime.kernel.place import Edges, Place
+from opgen.runtime.kernel.offsets import Gathered, Linear, spread
+from opgen.runtime.kernel.place import Place
 from opgen.runtime.kernel.positions import Foreseeing, Position, Row
 from opgen.runtime.lanes.context import setting
 from opgen.runtime.lanes.convert import from_memory, memory_type, to_memory
@@ -64,13 +63,7 @@ class View:
             )
             for at, rank in enumerate(access.gathered)
         )
-        bounds = tuple(
-            Bound(
-                Linear.of(arguments, bound, arguments.key.access(bound)),
-                *(arguments.word(f"{bound}.{word}") for word in ("offset", "limit", "low", "room")),
-            )
-            for bound in bound_names(name, access.bounds)
-        )
+        bounds = tuple(Bound.of(arguments, each) for each in bound_names(name, access.bounds))
         offsets = Linear.of(arguments, name, access)
         ring = Ring(arguments.scratch(name)) if access.stream is Stream.RING else None
         return cls(access, address, offsets, gathered, bounds, number, ring)
@@ -134,7 +127,8 @@ class View:
         for bound in self.bounds:
             start, step = bound.position.at(positions, bound.start)
             if bound.position.layout is Layout.REPEATED:
-                guard = both(guard, start.below(bound.limit))
+                offset, inside = bound.find(start, offset)
+                guard = both(guard, inside)
             else:
                 moving.append((bound, start, step))
 
@@ -148,23 +142,7 @@ class View:
             cpu_memory.prefetch(place, self.offsets.strides[-1] * inner.walk.ahead)
         if isinstance(inner, Foreseeing) and layout is Layout.ADJACENT and not storing:
             cpu_memory.prefetch(place, self.offsets.strides[row.walk.rank - 1] * inner.rows_ahead)
-        return _with_edges(place, moving) if moving else place
-
-
-def _with_edges(place: Place, bounds: Sequence[tuple[Bound, Vector, Vector]]) -> Place:
-    along = place.position
-
-    def inside() -> Vector:
-        limits = ((spread(along, start, step), bound.limit) for bound, start, step in bounds)
-        return reduce(and_, (at.below(limit.broadcast(at.count)) for at, limit in limits))
-
-    # CUDA masks lane by lane anyway, and so must a view whose own address stays put.
-    if setting().cuda or place.scattered is not None or place.layout is Layout.REPEATED:
-        still = place.offset.like(0).broadcast(along.walk.lanes)
-        offsets, valid = place.scattered or (still, None)
-        return replace(place, scattered=(offsets, inside() if valid is None else valid & inside()))
-    interior = reduce(and_, ((start + bound.low).below(bound.room) for bound, start, _ in bounds))
-    return replace(place, edges=Edges(interior, inside))
+        return with_edges(place, moving) if moving else place
 
 
 def _filled(value: Lanes, place: Place, fill: Lanes) -> Lanes:

@@ -9,7 +9,7 @@ from opgen.core.signature import repeats_dim
 from opgen.runtime.geometry import ALIGNMENT, Geometry
 from opgen.runtime.tiling.key import OUTER
 from opgen.runtime.tiling.nest import Counts, Nest, Shift, View
-from opgen.runtime.tiling.problem import Placed
+from opgen.runtime.tiling.problem import Limit, Placed
 from opgen.runtime.tiling.runs import Run, Runs, merge, row_major
 
 Axes = Mapping[str, tuple[int, ...]]
@@ -99,20 +99,16 @@ class Addressing:
     def _position(self, shifts: Iterable[Shift]) -> _Linear:
         position = _Linear({})
         for shift in shifts:
-            amount = (
-                self._geometry.integers[shift.amount]
-                if isinstance(shift.amount, str)
-                else shift.amount
-            )
-            term = (
-                _Linear({}, 1)
-                if shift.per is None
-                else _Linear(dense(self._geometry.axes, (shift.per,)))
-            )
-            position = position.plus(term, amount)
+            if shift.per is None:
+                term = _Linear({}, 1)
+            elif shift.block is None:
+                term = _Linear(dense(self._geometry.axes, (shift.per,)))
+            else:
+                term = _Linear({shift.per: (1, 0)})
+            position = position.plus(term, self._geometry.integer(shift.amount))
         return self._from_window(position)
 
-    def _add_positions(self, view: View, position: _Linear, limit: int | None = None) -> None:
+    def _add_positions(self, view: View, position: _Linear, limit: Limit | None = None) -> None:
         self._placed[view.name] = Placed(view, DType.i64, None, position.constant, limit=limit)
         self._strides[view.name] = position.strides
 
@@ -121,19 +117,29 @@ class Addressing:
         shifted = dict.fromkeys(shift.dim for shift in view.shifts)
         address = _Linear({d: s for d, s in own.items() if d not in (*shifted, *view.gathered)})
         # Along several axes, the only shift is the one that reverses each.
-        mirrored = [dim for dim in shifted if len(sizes[dim]) != 1]
+        mirrored = [
+            dim for dim in shifted if len(sizes[dim]) != 1 + (dim in self._geometry.blocked)
+        ]
         for dim in own.keys() & mirrored:
             last = sum((size - 1) * step for size, step in zip(sizes[dim], own[dim], strict=True))
             address = address.plus(_Linear({dim: own[dim]}, -last), -1)
         address = self._from_window(address, tensor.local)
 
         bounds: list[View] = []
+        divided: list[tuple[str, int]] = []
         for dim in (each for each in shifted if each not in mirrored):
             position = self._position(shift for shift in view.shifts if shift.dim == dim)
-            address = address.plus(position, own.get(dim, (0,))[0])
-            if self._can_leave(position, prod(sizes[dim])):
-                bounds.append(Counts(f"{view.name}.bound.{len(bounds)}", dim, view.loop))
-                self._add_positions(bounds[-1], position, prod(sizes[dim]))
+            stride = next(filter(None, reversed(own.get(dim, ()))), 0)
+            divisor = self._geometry.integer(dict(view.divisors).get(dim, 1))
+            bound = Counts(f"{view.name}.bound.{len(bounds)}", dim, view.loop)
+            if divisor == 1:
+                address = address.plus(position, stride)
+            else:
+                divided.append((bound.name, stride))
+            if divisor > 1 or self._can_leave(position, prod(sizes[dim])):
+                bounds.append(bound)
+                limit = Limit(min(prod(sizes[dim]) * divisor, 2**63 - 1), divisor, stride)
+                self._add_positions(bound, position, limit)
 
         offset = tensor.offset + address.constant * tensor.dtype.itemsize
         self._strides[view.name] = address.strides
@@ -148,6 +154,7 @@ class Addressing:
                 _runs((d,), sizes, {view.name: own}, reorder=False) for d in view.gathered
             ),
             bounds=len(bounds),
+            divided=tuple(divided),
         )
 
     def _can_leave(self, position: _Linear, size: int) -> bool:

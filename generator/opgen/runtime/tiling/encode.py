@@ -21,7 +21,7 @@ from opgen.runtime.tiling.key import (
     Walk,
     flush_steps,
 )
-from opgen.runtime.tiling.problem import Placed, Plan, Problem
+from opgen.runtime.tiling.problem import Limit, Placed, Plan, Problem
 from opgen.runtime.tiling.record import Cut, Launch
 from opgen.runtime.tiling.runs import (
     Run,
@@ -173,7 +173,9 @@ class Encoder:
         name, loop, runs = placed.view.name, placed.view.loop, self._problem.runs
         groups = {each: runs[each] for each in (OUTER, loop) if each}
         groups |= {f"#{at}": each for at, each in enumerate(placed.gathered)}
-        self._address(name, placed.offset, groups)
+        limits = (self._problem.views[bound].limit for bound, _ in placed.divided)
+        beyond = sum(abs(each.stride) * each.end // each.divisor for each in limits if each)
+        self._address(name, placed.offset, groups, beyond)
         for at, gathered in enumerate(placed.gathered):
             self._words[f"{name}.#{at}.end"] = elements(gathered)
             for run, each in enumerate(gathered):
@@ -193,6 +195,7 @@ class Encoder:
             # A split kernel also computes positions from results that it does not have yet.
             inside=placed.view.inside and not self._plan.phased,
             bounds=placed.bounds,
+            divided=placed.limit is not None and placed.limit.divisor > 1,
             shared=blocked and placed.stays_along(runs[OUTER][-2]),
             flat=loop is not None and self._is_flat(name, loop),
             panel=self._plan.panels.get(name),
@@ -210,23 +213,29 @@ class Encoder:
         alone = merge(runs, [name], reorder=False)
         return len(alone) < len(runs) and len(alone) == self._plan.walks[loop].span == 1
 
-    def _bound(self, placed: Placed, limit: int) -> None:
+    def _bound(self, placed: Placed, limit: Limit) -> None:
         """A vector's lanes are all inside if its first, plus `low`, is from 0 to below `room`."""
         name, loop = placed.view.name, self._vector_loop(placed)
         step = self._problem.runs[loop][-1].strides[name] if loop else 0
         span = step * (self._plan.walks[loop].lanes - 1) if loop else 0
-        self._words |= {f"{name}.limit": limit, f"{name}.low": min(span, 0)}
-        self._words[f"{name}.room"] = max(limit - abs(span), 0)
-        self._reach = max(self._reach, limit)
+        self._words |= {f"{name}.limit": limit.end, f"{name}.low": min(span, 0)}
+        self._words[f"{name}.room"] = max(limit.end - abs(span), 0)
+        self._reach = max(self._reach, limit.end)
+        if limit.divisor > 1:
+            self._divisor(f"{name}.divisor", limit.divisor)
+            multiples = sum(1 << lane for lane in range(0, 64, limit.divisor))
+            self._words |= {f"{name}.stride": limit.stride, f"{name}.multiples": multiples}
+            self._count = max(self._count, limit.end + limit.divisor)
 
-    def _address(self, name: str, offset: int, groups: dict[str, Runs]) -> None:
+    def _address(self, name: str, offset: int, groups: dict[str, Runs], beyond: int = 0) -> None:
+        """`beyond` is how far it reaches in ways that no run shows."""
         self._words[f"{name}.offset"] = offset
         for group, runs in groups.items():
             self._words |= {
                 f"{name}.{group}.{at}": run.strides[name] for at, run in enumerate(runs)
             }
         reach = sum(abs(run.strides[name]) * run.size for runs in groups.values() for run in runs)
-        self._reach = max(self._reach, reach)
+        self._reach = max(self._reach, reach + beyond)
 
     def _vector_loop(self, placed: Placed) -> str | None:
         """The loop along which the view's lanes lie, if it has several."""
@@ -240,6 +249,8 @@ class Encoder:
         if loop is None:
             return Layout.REPEATED
         along, walk = groups[loop][-1], self._plan.walks[loop]
+        if isinstance(self._device, Cpu) and placed.is_dilated_along(along):
+            return Layout.DILATED
         if along.strides[name] != 1:
             return Layout.STRIDED if along.strides[name] else Layout.REPEATED
         if isinstance(self._device, Cpu) or not placed.aligned:

@@ -60,6 +60,8 @@ class Layout(StrEnum):
     ALIGNED = "aligned"
     """Adjacent, and each group of `Walk.width` lanes starts at an aligned address."""
     STRIDED = "strided"
+    DILATED = "dilated"
+    """On the CPU: adjacent, for those lanes whose position its divisor divides."""
     NUMBER = "number"
     """In the argument cell."""
     ABSENT = "absent"
@@ -119,6 +121,8 @@ class Access:
     """Whether those positions need no check."""
     bounds: int = 0
     """How many views of positions it has, for shifts that can leave their dimensions."""
+    divided: bool = False
+    """For such a view, whether it has a divisor."""
     shared: bool = False
     """In the blocked form, whether all the rows read the same elements."""
     flat: bool = False

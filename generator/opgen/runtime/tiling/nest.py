@@ -26,6 +26,8 @@ class Shift:
     amount: int | str
     """A number, or the name under which the op's `derive` function locates it."""
     per: str | None = None
+    block: int | str | None = None
+    """If given, that index counts blocks of this size, which divides `per`."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,8 @@ class View:
     """If given, the kernel needs the view only to compute these optional temporaries itself."""
     needed_by: tuple[str, ...] = ()
     """If given, only these of the tensors that the kernel writes depend on it."""
+    divisors: tuple[tuple[str, int | str], ...] = ()
+    """What the shifted positions in some dimensions are divided by. A remainder is outside."""
 
 
 class Reads(View):

@@ -11,6 +11,16 @@ from opgen.runtime.tiling.runs import Run, Runs, elements
 
 
 @dataclass(frozen=True)
+class Limit:
+    """A shifted position is inside its dimension at the multiples of `divisor` below `end`."""
+
+    end: int
+    divisor: int
+    stride: int
+    """Of the tensor, along that dimension."""
+
+
+@dataclass(frozen=True)
 class Placed:
     """A view with its dtype and its start."""
 
@@ -24,8 +34,10 @@ class Placed:
     gathered: tuple[Runs, ...] = ()
     bounds: int = 0
     """How many of its shifted positions can leave their dimensions. Each is a view of its own."""
-    limit: int | None = None
-    """For such a view, the size of that dimension."""
+    limit: Limit | None = None
+    """For such a view."""
+    divided: tuple[tuple[str, int], ...] = ()
+    """Those with divisors, each with its stride. The view's own strides leave them out."""
 
     @property
     def in_memory(self) -> bool:
@@ -41,12 +53,22 @@ class Placed:
 
     def goes_by_lane(self, run: Run) -> bool:
         """Whether a vector along the run finds its elements neither adjacent nor all the same."""
+        if any(run.strides[name] for name, _ in self.divided):
+            return not self.is_dilated_along(run)
         return run.strides[self.view.name] not in (0, 1) or self.gathers_along(run)
+
+    def is_dilated_along(self, run: Run) -> bool:
+        """Whether adjacent elements go to every so many lanes, and nothing else moves."""
+        names = (self.view.name, *bound_names(self.view.name, self.bounds))
+        moving = [(name, run.strides[name]) for name in names if run.strides[name]]
+        alone = len(moving) == 1 and self.in_memory and not self.gathers_along(run)
+        return alone and moving[0][1] == 1 and moving[0] in self.divided
 
     def is_spaced_along(self, run: Run) -> bool:
         """Whether the CPU finds a vector along the run in a few whole registers."""
         read = self.in_memory and isinstance(self.view, Reads) and not self.gathers_along(run)
-        return read and run.strides[self.view.name] in SPACINGS
+        linear = not any(run.strides[name] for name, _ in self.divided)
+        return read and linear and run.strides[self.view.name] in SPACINGS
 
     def stays_along(self, run: Run) -> bool:
         names = (self.view.name, *bound_names(self.view.name, self.bounds))

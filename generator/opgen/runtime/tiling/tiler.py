@@ -35,16 +35,18 @@ class Tiler:
         self._nests: list[Nest] = []
         self._selected: dict[str, Selected] = {}
         self._workspace = Workspace(cell=len(geometry.operands))
-        self._tensors = {
-            name: Tensor(operand.dtype, operand.strides, cell, aligned=operand.aligned)
-            for cell, (name, operand) in enumerate(geometry.operands.items())
-        }
+        self._tensors: dict[str, Tensor] = {}
 
     def add(self, nest: Nest) -> None:
         """An optional nest comes just before the one that it serves."""
         self._declared.append(nest)
 
     def finish(self) -> Tiling:
+        shifts = (shift for nest in self._declared for view in nest.views for shift in view.shifts)
+        for dim, size in {s.per: s.block for s in shifts if s.per and s.block is not None}.items():
+            self._geometry = self._geometry.in_blocks(dim, self._geometry.integer(size))
+        for cell, (name, operand) in enumerate(self._geometry.operands.items()):
+            self._tensors[name] = Tensor(operand.dtype, operand.strides, cell, 0, operand.aligned)
         selected = select(self._declared, self._geometry, self._worth_hoisting)
         self._selected = {each.nest.kernel: each for each in selected}
         self._nests = [each.nest for each in selected]
