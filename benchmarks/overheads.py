@@ -1,16 +1,17 @@
-"""What a call costs beside its kernel: `python -m benchmarks.overheads [tiny|start|cold|mixed]`."""
+"""Times a tiny call, a new process, and calls that alternate with another library's."""
 
 import argparse
 import os
-import resource
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
 import timeit
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from benchmarks.command import head, microseconds, positive, row
 
 ROUNDS = 9
 ROUND_SECONDS = 0.01
@@ -20,114 +21,120 @@ FIRST_TENSOR = "import torch; from opgen import ops; ops.softmax(torch.ones(64, 
 FIRST_COMPILED = "import torch; torch.compile(lambda x: x.softmax(-1))(torch.ones(64, 1000))"
 
 
-def tiny() -> None:
+class Row(NamedTuple):
+    name: str
+    ours: float
+    peer: str
+    theirs: float
+    """In seconds, as is `ours`."""
+    limit: float
+    """The greatest ratio that meets the target."""
+
+    @property
+    def ratio(self) -> float:
+        return self.ours / self.theirs
+
+
+def measure(threads: int) -> list[Row]:
+    """The rows that take seconds, which are all but `cold`'s. Call it in a process of its own."""
+    _use(threads)
+    return [*start(), *tiny(), *mixed()]
+
+
+def tiny() -> Iterator[Row]:
     import numpy as np
     import torch
-    from torch.nn import functional
 
     from opgen import ops
 
     x = np.random.default_rng(0).standard_normal((8, 128), np.float32)
-    t, w = torch.tensor(x), torch.ones(128)
-    learnt = [each.clone().requires_grad_() for each in (t, w, w)]
-
-    def step(norm: Callable[..., Any]) -> object:
-        return torch.autograd.grad(norm(*learnt), learnt, t)
-
-    def torch_norm(x: Any, weight: Any, bias: Any) -> Any:
-        return functional.layer_norm(x, (128,), weight, bias)
-
-    print("A tiny call, on float32 [8, 128], in microseconds")
-    for name, ours, peer, theirs in (
-        ("tanh, array", lambda: ops.tanh(x), "NumPy", lambda: np.tanh(x)),
-        ("tanh, tensor", lambda: ops.tanh(t), "torch", lambda: torch.tanh(t)),
-        ("layer_norm", lambda: ops.layer_norm(t, w, w), "torch", lambda: torch_norm(t, w, w)),
-        ("with backward", lambda: step(ops.layer_norm), "torch", lambda: step(torch_norm)),
-    ):
-        _compare(name, *_microseconds(ours, theirs), peer)
-    rows = np.ones((300, 128), np.float32)
-    times = [timeit.timeit(lambda n=n: ops.tanh(rows[:n]), number=1) for n in range(9, 300)]
-    print(f"  {'tanh, new shape':24}{statistics.median(times) * 1e6:9.2f}")
+    t = torch.tensor(x)
+    ours, theirs = _seconds(lambda: ops.tanh(x), lambda: np.tanh(x))
+    yield Row("tanh of an [8, 128] array", ours, "np.tanh", theirs, 2.5)
+    ours, theirs = _seconds(lambda: ops.tanh(t), lambda: torch.tanh(t))
+    yield Row("tanh of an [8, 128] tensor", ours, "torch.tanh", theirs, 2)
 
 
-def start() -> None:
-    print("A new process to its first softmax, with a warm cache, in milliseconds")
+def start() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
         # An installed package has its bytecode, whatever this environment says of writing it.
         bytecode = {"PYTHONPYCACHEPREFIX": folder, "PYTHONDONTWRITEBYTECODE": ""}
         rounds = [
-            [_process(script, **bytecode)[0] for script in (FIRST_RESULT, "import numpy")]
+            [_process(script, **bytecode) for script in (FIRST_RESULT, "import numpy")]
             for _ in range(1 + ROUNDS)
         ]
-    ours, theirs = (statistics.median(each) * 1e3 for each in zip(*rounds[1:], strict=True))
-    _compare("array", ours, theirs, "import numpy")
+    ours, theirs = map(statistics.median, zip(*rounds[1:], strict=True))
+    yield Row("new process to a result, warm cache", ours, "import numpy", theirs, 3)
 
 
-def cold() -> None:
-    print("A new process to its first softmax, with empty caches, in seconds: wall, then CPU")
-    for name, script in (
-        ("opgen, array", FIRST_RESULT),
-        ("opgen, tensor", FIRST_TENSOR),
-        ("torch.compile", FIRST_COMPILED),
-    ):
+def cold() -> Iterator[Row]:
+    def first(script: str) -> float:
         with tempfile.TemporaryDirectory() as folder:
-            caches = dict.fromkeys(("OPGEN_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR", "TMPDIR"), folder)
-            wall, cpu = _process(script, **caches)
-        print(f"  {name:24}{wall:9.2f}{cpu:9.2f}")
+            names = "OPGEN_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR", "TMPDIR"
+            return _process(script, **dict.fromkeys(names, folder))
+
+    theirs = first(FIRST_COMPILED)
+    for kind, script in (("array", FIRST_RESULT), ("tensor", FIRST_TENSOR)):
+        name = f"new process to a result, empty cache, {kind}"
+        yield Row(name, first(script), "torch.compile", theirs, 1 / 3)
 
 
-def mixed() -> None:
+def mixed() -> Iterator[Row]:
     import numpy as np
     import torch
 
     from opgen import ops
 
-    print("gelu alternating with another library's op, in microseconds a pair")
     t, square = torch.randn(256, 1000), torch.randn(192, 192)
     x, matrix = t.numpy(), square.numpy()
     for name, ours, theirs in (
-        ("torch.exp", lambda: ops.gelu(t), lambda: torch.exp(t)),
-        ("torch.mm", lambda: ops.gelu(t), lambda: torch.mm(square, square)),
-        ("torch.exp, ours on array", lambda: ops.gelu(x), lambda: torch.exp(t)),
-        ("np.matmul", lambda: ops.gelu(x), lambda: np.matmul(matrix, matrix)),
+        ("tensor, then torch.exp", lambda: ops.gelu(t), lambda: torch.exp(t)),
+        ("tensor, then torch.mm", lambda: ops.gelu(t), lambda: torch.mm(square, square)),
+        ("array, then torch.exp", lambda: ops.gelu(x), lambda: torch.exp(t)),
+        ("array, then np.matmul", lambda: ops.gelu(x), lambda: np.matmul(matrix, matrix)),
     ):
         apart = _alone(ours) + _alone(theirs)
         together = _alone(lambda ours=ours, theirs=theirs: (ours(), theirs()))
-        _compare(name, together, apart, "apart")
+        yield Row(f"gelu of a [256, 1000] {name}", together, "the two apart", apart, 1.25)
 
 
 def _alone(call: Callable[[], object]) -> float:
     time.sleep(0.15)  # until the threads of what ran before have stopped spinning
-    return _microseconds(call)[0]
+    return _seconds(call)[0]
 
 
-def _microseconds(*calls: Callable[[], object]) -> list[float]:
+def _seconds(*calls: Callable[[], object]) -> list[float]:
     """The median of interleaved rounds."""
     counts = [1 + int(ROUND_SECONDS / min(timeit.repeat(call, number=1))) for call in calls]
     pairs = list(zip(calls, counts, strict=True))
     rounds = [[timeit.timeit(call, number=n) / n for call, n in pairs] for _ in range(ROUNDS)]
-    return [statistics.median(each) * 1e6 for each in zip(*rounds, strict=True)]
+    return list(map(statistics.median, zip(*rounds, strict=True)))
 
 
-def _process(script: str, **environment: str) -> tuple[float, float]:
-    """Seconds on the wall and on the CPU."""
-    before, started = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]), time.perf_counter()
+def _process(script: str, **environment: str) -> float:
+    started = time.perf_counter()
     subprocess.run([sys.executable, "-c", script], env=os.environ | environment, check=True)
-    wall = time.perf_counter() - started
-    return wall, sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+    return time.perf_counter() - started
 
 
-def _compare(name: str, ours: float, theirs: float, peer: str) -> None:
-    print(f"  {name:24}{ours:9.2f}   {peer:13}{theirs:9.2f}   ratio {ours / theirs:.2f}")
+def _use(threads: int) -> None:
+    """Each library reads these as it loads."""
+    for library in ("OPGEN", "OMP", "OPENBLAS"):
+        os.environ[f"{library}_NUM_THREADS"] = str(threads)
 
 
 def main() -> None:
-    rows = {each.__name__: each for each in (start, cold, tiny, mixed)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("row", nargs="?", choices=rows, help="all of them, if left out")
-    chosen = parser.parse_args().row
-    for row in [rows[chosen]] if chosen else rows.values():
-        row()
+    groups = {each.__name__: each for each in (start, cold, tiny, mixed)}
+    parser = argparse.ArgumentParser("python -m benchmarks.overheads", description=__doc__)
+    parser.add_argument("group", nargs="?", choices=groups, help="by default, all")
+    parser.add_argument("--threads", type=positive, default=2, help="for every library")
+    options = parser.parse_args()
+    _use(options.threads)
+    head(["Work", "Peer"], ["opgen, µs", "Peer, µs", "Ratio", "Target"])
+    for group in [groups[options.group]] if options.group else groups.values():
+        for each in group():
+            times = map(microseconds, (each.ours, each.theirs))
+            row([each.name, each.peer, *times, f"{each.ratio:.2f}", f"{each.limit:.2f}"])
 
 
 if __name__ == "__main__":

@@ -70,6 +70,18 @@ def test_a_changing_attribute_is_bound_once_and_the_cache_stays_bounded(monkeypa
     assert len(full._memo.plans) <= 8
 
 
+def test_memory_stays_flat_over_changing_shapes(monkeypatch):
+    monkeypatch.setattr(keys, "CACHE_ENTRIES", 8)
+    add, x, blocks = Spy(ops.AddOp), np.zeros(2000, np.float32), []
+    for sizes in (range(1000, 1100), range(1100, 1600)):
+        for size in sorted([*sizes] * 3):
+            add.call((x[:size], 1), ())
+        add.devices.clear()
+        gc.collect()
+        blocks.append(sys.getallocatedblocks())
+    assert blocks[1] - blocks[0] < 900
+
+
 def test_a_number_that_changes_a_size_gets_its_own_plan():
     def derive(call):
         call.require(call.attribute("n") > 0, "n must be positive")

@@ -1,5 +1,6 @@
 """The thread pool, and the setting of its size."""
 
+import ctypes
 import os
 import random
 import threading
@@ -9,7 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from opgen.runtime.cpu import threads
+from opgen.runtime.cpu import pool, threads
+from opgen.runtime.cpu.native.layout import Pool, Seat
 
 
 def meeting(probe, blocks):
@@ -168,3 +170,26 @@ def test_a_worker_that_steps_aside_keeps_all_its_cores(probe):
         os.sched_setaffinity(0, allowed)
     time.sleep(0.2)
     assert all(os.sched_getaffinity(int(task)) == allowed for task in os.listdir("/proc/self/task"))
+
+
+def test_a_small_launch_that_proves_slow_wakes_the_workers(probe):
+    threads.set_num_threads(2)
+    meeting(probe, 2)
+    run, helped = probe.load(probe.launch("name_thread", 2, size=1)), False
+    for _ in range(1000):
+        out = np.zeros(2, np.int64)
+        time.sleep(0.002)
+        run(out)
+        if helped := len(set(out.tolist())) == 2:
+            break
+    assert helped
+
+
+def test_idle_workers_sleep(probe):
+    threads.set_num_threads(3)
+    meeting(probe, 3)
+    states = (ctypes.c_int64 * (Pool.SIZE + 3 * Seat.SIZE)).from_address(pool.address())
+    deadline = time.monotonic() + 60
+    while not all(states[Pool.SIZE + n * Seat.SIZE + Seat.ASLEEP] for n in (1, 2)):
+        assert time.monotonic() < deadline
+        time.sleep(0.001)

@@ -3,7 +3,7 @@
 from opgen.runtime.tiling.record import Cut, Launch, Tiling
 
 
-def launch(kernel, blocks=1, words=(), size=1, units=1, threads=1, key="plain"):
+def launch(kernel, blocks=1, words=(), size=1 << 20, units=1, threads=1, key="plain"):
     outer = Cut(("N",), (size,), {}, 1, 1, size, 0)
     return Launch(
         kernel, key, blocks, threads, blocks * units, units, 0, outer, (), 1, tuple(words)

@@ -46,3 +46,8 @@ def count_units(cells, words, block, begin, stop):
     for unit in range(begin, stop):
         sleep(words[0])
         take_next(cells[0], unit)
+
+
+def name_thread(cells, words, block):
+    sleep(1000)
+    cells[0][block] = thread_id()

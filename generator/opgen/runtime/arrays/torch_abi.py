@@ -55,8 +55,9 @@ def torch_abi() -> Packed | None:
 
 
 def _sample(inference: bool) -> torch.Tensor:
+    axes = (1,) * 5  # as many as a tensor holds in place, so that no word of it is stale
     with torch.inference_mode(inference):
-        return torch._C._dynamo.guards._empty_strided_cpu((3,), (1,), torch.float32)
+        return torch._C._dynamo.guards._empty_strided_cpu(axes, axes, torch.float32)
 
 
 def _places(tensor: torch.Tensor) -> tuple[int, int, int]:
@@ -67,9 +68,7 @@ def _places(tensor: torch.Tensor) -> tuple[int, int, int]:
     impl, held = _words(tensor._cdata, _TENSOR_WORDS), _words(storage, _STORAGE_WORDS)
     (storage_at,) = (at for at, word in enumerate(impl) if word == storage)
     (keys_at,) = (at for at, word in enumerate(impl) if word == _key_set(tensor))
-    data_at, argument_at = (at for at, word in enumerate(held) if word == tensor.data_ptr())
-    if argument_at != data_at + 2:
-        raise ValueError
+    (data_at,) = (at for at, word in enumerate(held[2:]) if word == held[at] == tensor.data_ptr())
     return storage_at, keys_at, data_at
 
 

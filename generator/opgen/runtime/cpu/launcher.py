@@ -9,7 +9,7 @@ import numpy as np
 from opgen.runtime import cache
 from opgen.runtime.cpu import pool, processor, store
 from opgen.runtime.cpu.loader import load_object
-from opgen.runtime.cpu.native.layout import Program, Step
+from opgen.runtime.cpu.native.layout import TRIES_ALONE, Program, Step
 from opgen.runtime.cpu.routines import Packed, builtin, pack
 from opgen.runtime.kernels import KernelModule, Package, kernel_module
 from opgen.runtime.tiling.key import Key
@@ -17,6 +17,8 @@ from opgen.runtime.tiling.record import Launch, Tiling
 
 TINY_WORK = 1 << 14
 """Up to this many steps keep the GIL: winning it back from another thread can take milliseconds."""
+BRIEF_WORK = 1 << 17
+"""Up to this many steps may be over before a sleeping worker is awake."""
 LONG_WORK = 1 << 22
 """More steps than this can take long enough that someone would press Ctrl-C."""
 
@@ -52,7 +54,8 @@ def _step(module: KernelModule, launch: Launch) -> Step:
     deal = launch.blocks, launch.per_block, launch.extra
     work = _work(launch)
     first_slice = max(launch.total * LONG_WORK // work, 1) if work > LONG_WORK else 0
-    return Step(_kernel_address(module, launch), list(launch.words), *deal, first_slice)
+    tries = TRIES_ALONE if work <= BRIEF_WORK else 0
+    return Step(_kernel_address(module, launch), list(launch.words), *deal, first_slice, tries)
 
 
 def _work(launch: Launch) -> int:

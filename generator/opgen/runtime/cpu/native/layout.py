@@ -24,6 +24,8 @@ class Step(NamedTuple):
     extra: int
     first_slice: int
     """In a long launch, how many units a block starts with. Otherwise 0."""
+    tries_alone: int
+    """How many more slow runs show that it repays waking a worker. Native code counts them."""
 
 
 class OpenMp(NamedTuple):
@@ -164,6 +166,7 @@ MOST_BLOCKS = 256
 KEPT_FROM = 64 << 10
 """Bytes. malloc does well with less."""
 
+TRIES_ALONE = 3
 NEVER = (1 << 63) - 1
 
 LINE_WORDS = 16
@@ -180,6 +183,7 @@ class Pool(IntEnum):
     MAIN_THREAD = 3
     BORROWS_FROM = 4
     """The time before which no other library's threads are used."""
+    RAN_ALONE_AT = 5
     NEXT_BLOCK = LINE_WORDS
     """The first unclaimed block among those that no seat was offered."""
     SIZE = 2 * LINE_WORDS

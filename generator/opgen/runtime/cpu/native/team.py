@@ -7,8 +7,8 @@ that are inside the launch, and a worker reads a launch only while the caller wa
 
 import sys
 
-from opgen.runtime.cpu.native.blocks import is_interrupted, run_block
-from opgen.runtime.cpu.native.layout import Pool, Seat, Step, Word
+from opgen.runtime.cpu.native.blocks import is_interrupted, now, run_block
+from opgen.runtime.cpu.native.layout import TRIES_ALONE, Pool, Seat, Step, Word
 from opgen.runtime.cpu.native.machine import (
     INT,
     WORD_BYTES,
@@ -27,6 +27,13 @@ IDLE, OFFERED, RUNNING = range(3)
 SPINS_BEFORE_SLEEP = 4096
 SPINS_BEFORE_YIELD = 1024
 """A spin takes some 10 to 50 ns, depending on the processor."""
+
+SPINS_BETWEEN_YIELDS = 128
+"""Another library's worker may be waiting for the core on which ours spins."""
+WAKING_PAYS_NS = 24_000
+"""Waking a worker takes the caller about a third of this, and the worker as long again."""
+SOON_NS = 30_000
+"""Launches that follow each other so closely will keep a worker awake."""
 
 KNOWS_CORES = sys.platform == "linux"
 
@@ -68,9 +75,16 @@ def run_blocks(pool: Word, step: Step, cells: Word, watch: Word) -> None:
     blocks = step.blocks
     threads = least(atomic_read(pool, Pool.THREADS), atomic_read(pool, Pool.STARTED) + 1)
     team = least(blocks, threads)
+    if team > 1 and lets_workers_sleep(pool, step):
+        started = now()
+        run_alone(step, cells, watch)
+        pool[Pool.RAN_ALONE_AT] = now()
+        is_slow = pool[Pool.RAN_ALONE_AT] - started > WAKING_PAYS_NS
+        tries = step.tries_alone - 1 if is_slow else TRIES_ALONE
+        step.tries_alone = tries  # type: ignore[misc]
+        return
     if team <= 1 or not replace(pool, Pool.BUSY, 0, 1):
-        for block in range(blocks):
-            run_block(step, cells, block, watch)
+        run_alone(step, cells, watch)
         return
     if blocks > team:
         pool[Pool.NEXT_BLOCK] = team
@@ -90,6 +104,19 @@ def run_blocks(pool: Word, step: Step, cells: Word, watch: Word) -> None:
         while atomic_read(seat_at(pool, number), Seat.STATE) != IDLE:
             spins = wait_a_little(spins, watch)
     atomic_write(pool, Pool.BUSY, 0)
+
+
+def lets_workers_sleep(pool: Word, step: Step) -> Word:
+    return (
+        step.tries_alone > 0
+        and atomic_read(seat_at(pool, 1), Seat.ASLEEP)
+        and now() - pool[Pool.RAN_ALONE_AT] > SOON_NS
+    )
+
+
+def run_alone(step: Step, cells: Word, watch: Word) -> None:
+    for block in range(step.blocks):
+        run_block(step, cells, block, watch)
 
 
 def wait_a_little(spins: int, watch: Word) -> int:
@@ -162,7 +189,10 @@ def work(seat: Word) -> None:
             spins = patience(seat, cores)
         elif spins > 0:
             spins -= 1
-            pause()
+            if spins & (SPINS_BETWEEN_YIELDS - 1):
+                pause()
+            else:
+                yield_core()
         else:
             # An offer made before the flag is up rings no bell, hence the second look. Whoever
             # else lowers the flag rings exactly once.
