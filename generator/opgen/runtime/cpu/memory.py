@@ -50,11 +50,15 @@ def load(place: Place) -> list[Vector]:
         )
 
     pointer = place.as_vector(shaped(place.element, position.walk.lanes * place.parts))
-    (numbers,) = either(
-        place.whole(),
-        lambda: [Vector(builder().load(pointer, align=ALIGN))],
-        lambda: [masked_load(pointer, _mask(place))],
-    )
+
+    def masked() -> list[Vector]:
+        return [masked_load(pointer, _mask(place))]
+
+    def partly() -> list[Vector]:
+        zeros, idle = filled(place.element, pointer.type.pointee.count, 0), place.idle()
+        return masked() if idle is None else either(idle, lambda: [zeros], masked)
+
+    (numbers,) = either(place.whole(), lambda: [Vector(builder().load(pointer, align=ALIGN))], partly)
     return separate(numbers, place.parts)
 
 

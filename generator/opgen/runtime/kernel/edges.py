@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
-from operator import and_
+from operator import and_, or_
 
 from llvmlite import ir
 
@@ -12,6 +12,7 @@ from opgen.runtime.kernel.counting import least
 from opgen.runtime.kernel.offsets import Linear, spread
 from opgen.runtime.kernel.place import Edges, Place
 from opgen.runtime.lanes.context import setting
+from opgen.runtime.lanes.ramps import lanes_below
 from opgen.runtime.lanes.vector import I1, I32, Vector, counting, filled, select
 from opgen.runtime.tiling.key import Layout
 
@@ -70,11 +71,21 @@ def with_edges(place: Place, bounds: Sequence[tuple[Bound, Vector, Vector]]) -> 
         return moved, reduce(and_, masks)
 
     # CUDA masks lane by lane anyway, and so must a view whose address does not follow its lanes.
-    irregular = place.layout is Layout.REPEATED or any(bound.division for bound, _, _ in bounds)
-    if setting().cuda or place.scattered is not None or irregular:
-        return replace(place, scattered=by_lane())
+    divided = any(bound.division for bound, _, _ in bounds)
+    if setting().cuda or place.scattered is not None or divided or place.layout is Layout.REPEATED:
+        return replace(place, scattered=by_lane(), table=None if divided else place.table)
     interior = reduce(and_, ((start + bound.low).below(bound.room) for bound, start, _ in bounds))
-    return replace(place, edges=Edges(interior, lambda: by_lane()[1]))
+    if any(bound.position.layout is not Layout.ADJACENT for bound, _, _ in bounds):
+        return replace(place, edges=Edges(interior, filled(I1, 1, 0), lambda: by_lane()[1]))
+    lanes = along.walk.lanes
+
+    def within() -> Vector:
+        ends = (lanes_below(start, bound.limit, lanes) for bound, start, _ in bounds)
+        early = (lanes_below(start, start.like(0), lanes) for _, start, _ in bounds)
+        return reduce(and_, ends) & ~reduce(or_, early)
+
+    touch = ((start + (lanes - 1)).below(bound.limit + (lanes - 1)) for bound, start, _ in bounds)
+    return replace(place, edges=Edges(interior, ~reduce(and_, touch), within))
 
 
 def _dilated(place: Place, bound: Bound, start: Vector) -> Place:
@@ -84,10 +95,6 @@ def _dilated(place: Place, bound: Bound, start: Vector) -> Place:
     first, _ = divisor.divide(select(start < 0, 0, least(start, bound.limit)) + divisor.value - 1)
     skipped = first * divisor.value - start
     bits = select(skipped.below(lanes), bound.division.multiples << (skipped & 63), 0)
-    left = select(start < bound.limit, bound.limit - start, 0)
-    before_end = counting(I32, lanes) < select(left.below(lanes), left, lanes).to(I32).broadcast(
-        lanes
-    )
-    inside = bits.to(ir.IntType(lanes)).viewed(I1, lanes) & before_end
-    edges = Edges(filled(I1, 1, 0), lambda: inside)
+    inside = bits.to(ir.IntType(lanes)).viewed(I1, lanes) & lanes_below(start, bound.limit, lanes)
+    edges = Edges(filled(I1, 1, 0), filled(I1, 1, 0), lambda: inside)
     return replace(place, offset=place.offset + first, edges=edges)

@@ -18,6 +18,8 @@ class Edges:
 
     interior: Vector
     """Whether all the lanes are inside."""
+    exterior: Vector
+    """Whether it is plain that none is."""
     inside: Callable[[], Vector]
     """Which are. It emits its arithmetic when called, so the interior pays for none."""
 
@@ -46,6 +48,13 @@ class Place:
         """Whether no lane is masked, on the CPU and but for `scattered`."""
         whole = self.position.all_live()
         return whole if self.edges is None else whole & self.edges.interior
+
+    def idle(self) -> Vector | None:
+        """Whether it is plain that every lane is masked. None if only the loop's end masks any."""
+        barred = self.position.first >= self.position.end if self.guarded else None
+        if self.edges is None:
+            return barred
+        return self.edges.exterior if barred is None else barred | self.edges.exterior
 
     def live(self) -> Vector:
         live = self.position.live()

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 from opgen.runtime.lanes.context import setting
+from opgen.runtime.lanes.ramps import lanes_below
 from opgen.runtime.lanes.vector import I32, Vector, counting, filled, join, select, shaped
 from opgen.runtime.tiling.key import Walk
 
@@ -60,9 +61,7 @@ class Position:
         """The mask."""
         if setting().cuda or self.walk.lanes == 1:
             return join([self.is_live(lane) for lane in range(self.walk.lanes)])
-        left, lanes = self.end - self.first, self.walk.lanes
-        left = select(left < 0, 0, select(left < lanes, left, lanes)).to(I32)
-        return counting(I32, lanes) < left.broadcast(lanes)
+        return lanes_below(self.first, self.end, self.walk.lanes)
 
     def guarded(self, condition: Vector | None) -> "Position":
         """With no live lane, unless the condition holds."""

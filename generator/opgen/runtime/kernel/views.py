@@ -91,7 +91,8 @@ class View:
             start = place.offset + self.address.to(place.offset.element)
             repeated = place.layout is Layout.REPEATED
             positions = start if repeated else spread(place.position, start, place.stride)
-            return from_vectors(DType.i64, [positions.to(I64)])
+            ramp = place.layout is Layout.ADJACENT and not setting().cuda
+            return Lanes(DType.i64, (positions.to(I64).value,), start=start.value if ramp else None)
         memory = cuda_memory if setting().cuda else cpu_memory
         value = from_memory([part.value for part in memory.load(place)], self.access.dtype)
         return (

@@ -12,6 +12,7 @@ from opgen.runtime.lanes import analytic, complexes, integers, machine, reals
 from opgen.runtime.lanes.complexes import Complex
 from opgen.runtime.lanes.context import setting
 from opgen.runtime.lanes.elementary import VECTOR_FORMS, elementary
+from opgen.runtime.lanes.ramps import is_ramp_and_number, with_ramp
 from opgen.runtime.lanes.value import Lanes, Number, constant, from_vectors, widen
 from opgen.runtime.lanes.vector import Vector, select
 
@@ -118,8 +119,14 @@ _WITH_A_REAL: dict[tuple[str, bool, bool], Callable[..., Complex]] = {
 
 
 def apply(name: str, *arguments: Lanes | Number) -> Lanes:
-    primitive, work = PRIMITIVES[name], setting().work
     values = [x if isinstance(x, Lanes) else constant(x) for x in arguments]
+    if is_ramp_and_number(values):
+        return with_ramp(name, values, partial(_apply, name, values))
+    return _apply(name, values)
+
+
+def _apply(name: str, values: Sequence[Lanes]) -> Lanes:
+    primitive, work = PRIMITIVES[name], setting().work
     types = [x.dtype for x in values]
     met = primitive.operand_type(types, work)
     if len(values) != primitive.arity or met.kind > primitive.ceiling:

@@ -43,6 +43,8 @@ class Lanes:
     """One, or the real and the imaginary. One lane is a scalar, and more are a vector."""
     doubles: tuple[ir.Value, ...] = ()
     """The parts in f64, if this is a *weak* value: an f32 number that has more digits to give."""
+    start: ir.Value | None = None
+    """The first lane, if the others are known to count up from it."""
 
     @property
     def count(self) -> int:

@@ -17,6 +17,7 @@ TILE = 4096
 """Elements of work in a tile: enough to hide the divisions that find it."""
 CROSSING_TILE = 64
 """The same where strides disagree: the cache lines that a tile touches must stay in the cache."""
+SHORT_ROW = 256
 BLOCK_COST = 100_000
 """The least work, in elements times their cost, that repays handing a block to another core."""
 PART = 32_768
@@ -90,7 +91,7 @@ def _cut(form: Form, problem: Problem, cpu: Cpu) -> Plan:
     if form is Form.POINTWISE and turned:
         return _patches(problem, walks[OUTER], panels)
     crossing = form is Form.POINTWISE and crossing_run(problem) is not None
-    if form is Form.POINTWISE and not crossing and (short := _short_rows(problem, cpu)):
+    if form is Form.POINTWISE and not crossing and (short := _short_rows(problem, cpu, walks[OUTER])):
         return short
     tile = CROSSING_TILE if crossing else ceil_div(TILE, max(problem.longest, 1))
     parts = _parts(problem, outer_lanes)
@@ -141,17 +142,20 @@ def _lanes(problem: Problem, loop: str, cpu: Cpu, packed: frozenset[str] = froze
     return wide
 
 
-def _short_rows(problem: Problem, cpu: Cpu) -> Plan | None:
-    """Rows that are one vector each go many to a tile."""
+def _short_rows(problem: Problem, cpu: Cpu, walk: Walk) -> Plan | None:
+    """They go many to a tile, down which what depends only on the column is computed once."""
     *slower, run = problem.runs[OUTER]
+    if not slower or run.size > SHORT_ROW:
+        return None
     narrow = _register_lanes(problem, OUTER, cpu)
     lanes = max(power_of_two(run.size), narrow)
-    if not slower or lanes > min(2 * narrow, 64):
-        return None
-    if any(placed.in_memory and placed.goes_by_lane(run) for placed in problem.views.values()):
-        return None
-    walk = Walk(len(slower) + 1, lanes, lanes, copies=2)
-    return Plan({OUTER: walk}, lanes, depth=TILE // lanes)
+    by_lane = any(p.in_memory and p.goes_by_lane(run) for p in problem.views.values())
+    if lanes <= min(2 * narrow, 64) and not by_lane:
+        return Plan({OUTER: Walk(walk.rank, lanes, lanes, copies=2)}, lanes, depth=TILE // lanes)
+    if elements(problem.runs[OUTER]) * problem.value_bytes >= STREAMED_BYTES:
+        return None  # Memory that is far away is best taken in order.
+    depth = ceil_div(TILE, max(run.size, 1))
+    return Plan({OUTER: replace(walk, patched=True)}, walk.lanes, depth=depth)
 
 
 def _patches(problem: Problem, walk: Walk, panels: dict[str, Panel]) -> Plan:
