@@ -3,9 +3,15 @@
 Without an instruction for them, LLVM would call helpers that a process need not have.
 """
 
-from opgen.runtime.lanes.context import assembly, setting
+from functools import reduce
+from operator import or_
+
+from llvmlite import ir
+
+from opgen.runtime.lanes.context import assembly, call, setting
+from opgen.runtime.lanes.control import any_lane, patched
 from opgen.runtime.lanes.machine import absolute
-from opgen.runtime.lanes.vector import F16, F32, I16, I32, Vector, piecewise, select
+from opgen.runtime.lanes.vector import F16, F32, I1, I16, I32, Vector, piecewise, select, shaped
 
 _F32_INFINITY = 0x7F800000
 _REBIAS = (127 - 15) << 23
@@ -52,8 +58,32 @@ def from_bf16(x: Vector) -> Vector:
 def to_bf16(x: Vector) -> Vector:
     if setting().cuda:
         return _narrow_on_cuda("bf16", x)
-    # AVX-512 has an instruction for this, but it flushes subnormals to zero.
-    return select(x.is_nan(), 0x7FC0, _drop_bits(x.bits(), 16)).to(I16)
+
+    def by_hand() -> Vector:
+        return select(x.is_nan(), 0x7FC0, _drop_bits(x.bits(), 16)).to(I16)
+
+    if "avx512bf16" not in setting().features or x.count < 32:
+        return by_hand()
+    # The instruction flushes subnormals to zero.
+    subnormal = reduce(or_, map(_is_subnormal, x.split(16)))
+    return patched(piecewise(_two_to_bf16, 32, x), any_lane(subnormal), by_hand)
+
+
+def _is_subnormal(x: Vector) -> Vector:
+    return Vector(call("llvm.x86.avx512.fpclass.ps.512", shaped(I1, 16), [x.value, I32(0x20)]))
+
+
+def _two_to_bf16(x: Vector) -> Vector:
+    low, high = (each.value for each in x.split(16))
+    name = "llvm.x86.avx512bf16.cvtne2ps2bf16.512"
+    return Vector(call(name, shaped(_BFloat(), 32), [high, low])).viewed(I16, 32)
+
+
+class _BFloat(ir.Type):  # type: ignore[misc]
+    """llvmlite has no name for it."""
+
+    def _to_string(self) -> str:
+        return "bfloat"
 
 
 def _drop_bits(word: Vector, count: int) -> Vector:
