@@ -10,16 +10,16 @@ from opgen.runtime.cpu.streaming import Ring, stream
 from opgen.runtime.kernel.counting import least
 from opgen.runtime.kernel.flow import either
 from opgen.runtime.kernel.place import Place, from_lanes, interleave, separate
-from opgen.runtime.lanes.context import builder, call, mangle
+from opgen.runtime.lanes.context import assembly, builder, call, mangle
 from opgen.runtime.lanes.control import any_lane
 from opgen.runtime.lanes.permutes import can_permute, permuted
+from opgen.runtime.lanes.ramps import lanes_below
 from opgen.runtime.lanes.vector import (
     I1,
     I8,
     I32,
     I64,
     Vector,
-    counting,
     filled,
     join,
     select,
@@ -58,7 +58,9 @@ def load(place: Place) -> list[Vector]:
         zeros, idle = filled(place.element, pointer.type.pointee.count, 0), place.idle()
         return masked() if idle is None else either(idle, lambda: [zeros], masked)
 
-    (numbers,) = either(place.whole(), lambda: [Vector(builder().load(pointer, align=ALIGN))], partly)
+    (numbers,) = either(
+        place.whole(), lambda: [Vector(builder().load(pointer, align=ALIGN))], partly
+    )
     return separate(numbers, place.parts)
 
 
@@ -145,28 +147,27 @@ def _load_scattered(place: Place, offsets: Vector, valid: Vector) -> list[Vector
     """Clamped, wrapped and scaled positions are mostly adjacent or close, and need no gather."""
     if place.layout is not Layout.REPEATED:
         return _gather(place)
-    position, start = place.position, offsets.pick([0])
-    distances = offsets - start.broadcast(offsets.count)
+    position, count, table = place.position, offsets.count, place.table
+    start = offsets.pick([0])
+    distances = offsets - start.broadcast(count)
     adjacent = replace(place, layout=Layout.ADJACENT, offset=place.offset + start, scattered=None)
-    broken = any_lane(position.live() & ~(distances.equals(position.spread()) & valid))
+    if table is None or place.parts > 1 or not can_permute(place.element, count):
+        broken = any_lane(position.live() & ~(distances.equals(position.spread()) & valid))
+        return either(~broken, lambda: load(adjacent), lambda: _gather(place))
 
-    def apart() -> list[Vector]:
-        count = distances.count
-        if place.parts > 1 or not can_permute(place.element, count):
-            return _gather(place)
-        # What lies between the first lane's element and the last one's is in the same buffer.
-        span = distances.pick([count - 1])
-        between = ~span.broadcast(count).below(distances) & place.live()
-        close = span.below(2 * count) & ~any_lane(~between)
+    window, live = adjacent.as_vector(shaped(place.element, 2 * count)), place.live()
 
-        def from_window() -> list[Vector]:
-            wanted = counting(I32, 2 * count) <= span.to(I32).broadcast(2 * count)
-            window = masked_load(adjacent.as_vector(shaped(place.element, 2 * count)), wanted)
-            return [permuted(window, distances)]
+    def from_window() -> list[Vector]:
+        (near,) = either(
+            start + 2 * count <= table,
+            lambda: [Vector(builder().load(window, align=ALIGN))],
+            lambda: [masked_load(window, lanes_below(start, table, 2 * count))],
+        )
+        return [select(live, permuted(near, distances), 0)]
 
-        return either(close, from_window, lambda: _gather(place))
-
-    return either(~broken, lambda: load(adjacent), apart)
+    # A first lane that is live shows that the row exists, and that the window starts inside it.
+    close = live.pick([0]) & ~any_lane(live & ~distances.below(2 * count))
+    return either(close, from_window, lambda: _gather(place))
 
 
 def _mask(place: Place) -> Vector:
@@ -199,15 +200,12 @@ def _gather(place: Place) -> list[Vector]:
         zero, listed = emit.alloca(place.element), emit.alloca(addresses[0].value.type)
         emit.store(place.element(0), zero)
     nowhere = Vector(emit.ptrtoint(zero, I64)).broadcast(live.count)
-    entries = emit.bitcast(listed, place.origin.type.as_pointer())
+    # If LLVM knew this for the same list, it would take each address from its register, slowly.
+    entries = assembly("", "=r,0", place.origin.type.as_pointer(), [listed])
 
     def part(each: Vector) -> Vector:
         emit.store(select(live, each, nowhere).value, listed)
-        # Left to itself, LLVM would take each address out of its register, at twice the cost.
-        pointers = [
-            emit.load_atomic(emit.gep(entries, [I64(lane)]), "monotonic", 8)
-            for lane in range(live.count)
-        ]
+        pointers = (emit.load(emit.gep(entries, [I64(lane)])) for lane in range(live.count))
         return join([Vector(emit.load(pointer, align=ALIGN)) for pointer in pointers])
 
     return [part(each) for each in addresses]

@@ -20,6 +20,7 @@ class Gathered:
     end: Vector
     sizes: tuple[Vector, ...]
     strides: tuple[Vector, ...]
+    dense: bool
 
     def find(self, position: Lanes) -> tuple[Vector, Vector]:
         """The offset, and whether the position is inside the dimension."""
@@ -31,7 +32,7 @@ class Gathered:
             quotient = Vector(builder().udiv(rest.value, size.broadcast(count).value))
             offset += (rest - quotient * size.broadcast(count)) * stride.broadcast(count)
             rest = quotient
-        offset += rest * self.strides[0].broadcast(count)
+        offset += rest if self.dense else rest * self.strides[0].broadcast(count)
         return offset, wide.below(self.end.broadcast(count))
 
 

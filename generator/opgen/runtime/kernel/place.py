@@ -43,6 +43,8 @@ class Place:
     edges: Edges | None = None
     spacing: int | None = None
     """The stride, where it is small and the kernel is specialised on it."""
+    table: Vector | None = None
+    """If the scattered offsets are positions in one row of adjacent elements, its length."""
 
     def whole(self) -> Vector:
         """Whether no lane is masked, on the CPU and but for `scattered`."""

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from opgen.runtime.lanes.context import setting
 from opgen.runtime.lanes.ramps import lanes_below
-from opgen.runtime.lanes.vector import I32, Vector, counting, filled, join, select, shaped
+from opgen.runtime.lanes.vector import Vector, filled, join, select, shaped
 from opgen.runtime.tiling.key import Walk
 
 

@@ -60,6 +60,7 @@ class View:
                 arguments.wide_word(f"{name}.#{at}.end"),
                 arguments.words(f"{name}.#{at}.size", rank),
                 arguments.words(f"{name}.#{at}", rank),
+                access.dense[at],
             )
             for at, rank in enumerate(access.gathered)
         )
@@ -107,7 +108,7 @@ class View:
         assert isinstance(row, Row)
         guard = row.stores if storing and inner is None else None
 
-        offset, scattered = row.first.like(0), None
+        offset, scattered, table = row.first.like(0), None, None
         computed = (at for at in subscripts if isinstance(at, Lanes))
         for dimension, position in zip(self.gathered, computed, strict=True):
             distance, inside = dimension.find(position)
@@ -118,6 +119,7 @@ class View:
                 )
                 continue
             inside = filled(I1, inside.count, 1) if self.access.inside else inside
+            table = dimension.end if dimension.dense and scattered is None else None
             scattered = (
                 (distance, inside)
                 if scattered is None
@@ -138,7 +140,7 @@ class View:
         origin = pointer(self.address, memory_type(self.access.dtype))
         parts, layout = parts_of(self.access.dtype), self.access.layout
         place = Place(origin, parts, layout, along, guarded, offset, stride, scattered)
-        place = replace(place, spacing=self.access.spacing)
+        place = replace(place, spacing=self.access.spacing, table=table)
         if inner is not None and inner.walk.ahead and layout is Layout.ADJACENT:
             cpu_memory.prefetch(place, self.offsets.strides[-1] * inner.walk.ahead)
         if isinstance(inner, Foreseeing) and layout is Layout.ADJACENT and not storing:

@@ -91,7 +91,11 @@ def _cut(form: Form, problem: Problem, cpu: Cpu) -> Plan:
     if form is Form.POINTWISE and turned:
         return _patches(problem, walks[OUTER], panels)
     crossing = form is Form.POINTWISE and crossing_run(problem) is not None
-    if form is Form.POINTWISE and not crossing and (short := _short_rows(problem, cpu, walks[OUTER])):
+    if (
+        form is Form.POINTWISE
+        and not crossing
+        and (short := _short_rows(problem, cpu, walks[OUTER]))
+    ):
         return short
     tile = CROSSING_TILE if crossing else ceil_div(TILE, max(problem.longest, 1))
     parts = _parts(problem, outer_lanes)

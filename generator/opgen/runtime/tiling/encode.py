@@ -192,6 +192,10 @@ class Encoder:
             placed.cell,
             loop,
             gathered=tuple(map(len, placed.gathered)),
+            dense=tuple(
+                isinstance(self._device, Cpu) and [run.strides[name] for run in each] == [1]
+                for each in placed.gathered
+            ),
             # A split kernel also computes positions from results that it does not have yet.
             inside=placed.view.inside and not self._plan.phased,
             bounds=placed.bounds,

@@ -117,6 +117,8 @@ class Access:
     loop: str | None = None
     gathered: tuple[int, ...] = ()
     """The number of runs in each dimension that takes a computed position."""
+    dense: tuple[bool, ...] = ()
+    """For each of those dimensions, whether the CPU finds its elements adjacent."""
     inside: bool = False
     """Whether those positions need no check."""
     bounds: int = 0
