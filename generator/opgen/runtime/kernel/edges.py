@@ -13,7 +13,7 @@ from opgen.runtime.kernel.offsets import Linear, spread
 from opgen.runtime.kernel.place import Edges, Place
 from opgen.runtime.lanes.context import setting
 from opgen.runtime.lanes.ramps import lanes_below
-from opgen.runtime.lanes.vector import I1, I32, Vector, counting, filled, select
+from opgen.runtime.lanes.vector import I1, Vector, filled, select
 from opgen.runtime.tiling.key import Layout
 
 
