@@ -13,7 +13,7 @@ from opgen.cli.output import update
 from opgen.core.signature import builder_name
 from opgen.differentiate import gradient_of
 from opgen.emit.package import MARK, render
-from opgen.runtime.tiling import cpu, strips, tiler
+from opgen.runtime.tiling import cpu, distance, strips, tiler
 from opgen.runtime.tiling.device import Cpu, Cuda
 from opgen.testing import data
 from opgen.testing.battery import Battery, raise_any
@@ -29,10 +29,10 @@ MINIATURE = (
     (cpu, "PART", 32),
     (cpu, "TILE", 128),
     (cpu, "KEPT_BYTES", 1024),
-    (cpu, "NEAR_CACHES", 256),
-    (cpu, "FAR", 64),
-    (cpu, "STREAMED_BYTES", 256),
-    (cpu, "STRETCH_BYTES", 128),
+    (distance, "NEAR_CACHES", 256),
+    (distance, "FAR", 64),
+    (distance, "STREAMED_BYTES", 256),
+    (distance, "STRETCH_BYTES", 128),
 )
 """Thresholds at which small calls get strips, hoisted kernels, threads, parts and streams."""
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from opgen import ops
-from opgen.runtime.tiling import cpu
+from opgen.runtime.tiling import cpu, distance
 from opgen.runtime.tiling.key import Access, Form, Panel, Stream
 
 GUARD = 77
@@ -60,7 +60,7 @@ def test_a_small_stride_is_picked_from_whole_registers(step, dtype):
     ],
 )
 def test_a_streamed_result_is_whole_and_alone(monkeypatch, dtype, shape, gap, stream):
-    monkeypatch.setattr(cpu, "STREAMED_BYTES", 1)
+    monkeypatch.setattr(distance, "STREAMED_BYTES", 1)
     plans, plan = [], cpu.plan
     monkeypatch.setattr(cpu, "plan", lambda *given: plans.append(plan(*given)) or plans[-1])
     (rows, columns), size = shape, np.dtype(dtype).itemsize

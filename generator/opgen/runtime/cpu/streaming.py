@@ -13,7 +13,7 @@ from opgen.runtime.kernel.flow import either
 from opgen.runtime.lanes.context import builder, call
 from opgen.runtime.lanes.control import loop
 from opgen.runtime.lanes.vector import I8, I32, I64, Vector, select, shaped
-from opgen.runtime.tiling.cpu import RING_BYTES
+from opgen.runtime.tiling.distance import RING_BYTES
 from opgen.runtime.tiling.workspace import CACHE_LINE
 
 _LINE = shaped(I64, CACHE_LINE // 8)

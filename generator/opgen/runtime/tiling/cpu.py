@@ -4,20 +4,20 @@ from dataclasses import replace
 from math import gcd
 
 from opgen.core.dtypes import promote
+from opgen.runtime.tiling import distance
 from opgen.runtime.tiling.device import Cpu
 from opgen.runtime.tiling.forms import Vectors, crossing_run
-from opgen.runtime.tiling.key import OUTER, Form, Panel, Stream, Walk, flush_steps
-from opgen.runtime.tiling.nest import Writes
+from opgen.runtime.tiling.key import OUTER, Form, Panel, Walk, flush_steps
 from opgen.runtime.tiling.problem import Placed, Plan, Problem
-from opgen.runtime.tiling.runs import ceil_div, elements, merge, power_of_two, round_up
+from opgen.runtime.tiling.runs import ceil_div, elements, power_of_two, round_up
 from opgen.runtime.tiling.turning import COPY_BYTES, SQUARE, turned_views
-from opgen.runtime.tiling.workspace import CACHE_LINE
 
 TILE = 4096
 """Elements of work in a tile: enough to hide the divisions that find it."""
 CROSSING_TILE = 64
 """The same where strides disagree: the cache lines that a tile touches must stay in the cache."""
 SHORT_ROW = 256
+"""Such rows go many to a tile, down which what depends only on the column is computed once."""
 BLOCK_COST = 100_000
 """The least work, in elements times their cost, that repays handing a block to another core."""
 PART = 32_768
@@ -26,18 +26,11 @@ MOST_UNITS = 64
 """Reductions are split until there are this many units, whatever the number of cores."""
 KEPT_BYTES = 256 << 10
 """Room on the stack for kept values."""
-FAR, NEAR_CACHES = 1024, 4 << 20
-"""Bytes: a stride that the processor does not follow, and more than stays close to the cores."""
 PREFETCH_STEPS = 16
 BAND = 256
 """Columns that far apart are reduced so many rows at a time, while those pages are at hand."""
 PATCH_BYTES = 1024
 """How far a pointwise tile reads along a transposed view: enough to be read ahead."""
-STREAMED_BYTES = 20 << 20
-"""A result this large would not be in the caches when it is next read."""
-RING_BYTES = 4096
-STRETCH_BYTES = 64 << 10
-"""The ends of a stretch of stores are stored in the usual way, and must be rare."""
 PANEL_BYTES = 4 << 20
 TILE_ROWS = 256
 """In the blocked form: enough that packing a panel costs little beside using it."""
@@ -50,32 +43,6 @@ def vectors(problem: Problem, cpu: Cpu) -> Vectors:
 
 
 def plan(form: Form, problem: Problem, cpu: Cpu) -> Plan:
-    cut = _cut(form, problem, cpu)
-    streams = (
-        (name, _stream(form, problem, cut, placed)) for name, placed in problem.views.items()
-    )
-    return replace(cut, streams={name: stream for name, stream in streams if stream})
-
-
-def _stream(form: Form, problem: Problem, plan: Plan, placed: Placed) -> Stream | None:
-    name, size = placed.view.name, placed.dtype.itemsize
-    if not isinstance(placed.view, Writes) or problem.nest.scatters or form is Form.BLOCKED:
-        return None
-    runs = (*problem.runs[OUTER], *problem.runs.get(placed.view.loop or "", ()))
-    loop = placed.view.loop if form is Form.ROWS else OUTER
-    if not loop or elements(runs) * size < STREAMED_BYTES:
-        return None
-    run, walk = problem.runs[loop][-1], plan.walks[loop]
-    if run.strides[name] != 1 or walk.lanes == 1:
-        return None
-    in_order = form is Form.ROWS or not (placed.view.loop or walk.patched)
-    if in_order and merge(runs, [name], reorder=False)[-1].size * size >= STRETCH_BYTES:
-        return Stream.RING if form is not Form.POINTWISE or crossing_run(problem) is None else None
-    few_tails = run.size % walk.lanes == 0 or run.size * size >= 16 * FAR
-    return Stream.ALIGNED if few_tails and walk.lanes * size >= CACHE_LINE else None
-
-
-def _cut(form: Form, problem: Problem, cpu: Cpu) -> Plan:
     walks = {loop: Walk(len(runs)) for loop, runs in problem.runs.items()}
     if form is Form.BLOCKED:
         return _blocked(problem, cpu, walks)
@@ -86,35 +53,56 @@ def _cut(form: Form, problem: Problem, cpu: Cpu) -> Plan:
         if form is Form.ROWS and problem.nest.scans:
             lanes = min(lanes, _register_lanes(problem, loop, cpu))
         walks[loop] = replace(walks[loop], lanes=lanes, width=lanes)
+    if form is Form.POINTWISE:
+        cut = _pointwise(problem, cpu, walks[OUTER], turned)
+    else:
+        cut = _with_sweeps(form, problem, walks, turned)
+    return replace(cut, panels=panels, streams=distance.streams(form, problem, cut))
 
+
+def _pointwise(problem: Problem, cpu: Cpu, walk: Walk, turned: list[Placed]) -> Plan:
+    patch = {OUTER: replace(walk, patched=True)}
+    *slower, run = problem.runs[OUTER]
+    if turned:
+        deepest = PATCH_BYTES // max(placed.dtype.itemsize for placed in turned)
+        return Plan(patch, walk.lanes, depth=min(deepest, round_up(slower[-1].size, SQUARE)))
+    if crossing_run(problem) is not None:
+        return Plan({OUTER: walk}, round_up(CROSSING_TILE, walk.lanes))
+    if slower and run.size <= SHORT_ROW:
+        narrow = _register_lanes(problem, OUTER, cpu)
+        lanes = max(power_of_two(run.size), narrow)
+        by_lane = any(p.in_memory and p.goes_by_lane(run) for p in problem.views.values())
+        if lanes <= min(2 * narrow, 64) and not by_lane:
+            return Plan({OUTER: Walk(walk.rank, lanes, lanes, copies=2)}, lanes, TILE // lanes)
+        if not distance.is_streamed(problem, problem.value_bytes):
+            return Plan(patch, walk.lanes, depth=ceil_div(TILE, run.size))
+    return Plan({OUTER: walk}, round_up(TILE, walk.lanes))
+
+
+def _with_sweeps(
+    form: Form, problem: Problem, walks: dict[str, Walk], turned: list[Placed]
+) -> Plan:
     outer_lanes = walks[OUTER].lanes
-    if form is Form.POINTWISE and turned:
-        return _patches(problem, walks[OUTER], panels)
-    crossing = form is Form.POINTWISE and crossing_run(problem) is not None
-    if (
-        form is Form.POINTWISE
-        and not crossing
-        and (short := _short_rows(problem, cpu, walks[OUTER]))
-    ):
-        return short
-    tile = CROSSING_TILE if crossing else ceil_div(TILE, max(problem.longest, 1))
-    parts = _parts(problem, outer_lanes)
-    jumping = [loop for loop in problem.inner if form is Form.COLUMNS and _jumps(problem, loop)]
-    if jumping and problem.nest.is_one_pass:
-        parts = max(problem.longest // BAND, 1)
+    tile, parts = ceil_div(TILE, max(problem.longest, 1)), _parts(problem, outer_lanes)
+    jumping = [n for n in problem.inner if form is Form.COLUMNS and distance.jumps(problem, n)]
     if turned:
         tile, parts = _turned_rows(problem, turned), 1
+    elif jumping and problem.nest.is_one_pass:
+        parts = max(problem.longest // BAND, 1)
 
     for loop in problem.inner:
         runs, walk = problem.runs[loop], walks[loop]
         steps = elements(runs[:-1]) * ceil_div(runs[-1].size, walk.lanes)
         step_bytes = walk.lanes * outer_lanes * sum(dtype.itemsize for dtype in problem.kept)
         room = KEPT_BYTES // step_bytes if step_bytes and parts == 1 else 0
-        long = bool(problem.running) and steps > flush_steps(form) * parts
-        ahead = PREFETCH_STEPS if loop in jumping else 0
-        walk = replace(walk, overlaps=form is Form.ROWS and _waits_for_rows(problem, loop))
-        walks[loop] = replace(walk, long=long, room=room if steps <= room else 0, ahead=ahead)
-    return Plan(walks, round_up(tile, outer_lanes), parts=parts, phased=parts > 1, panels=panels)
+        walks[loop] = replace(
+            walk,
+            long=bool(problem.running) and steps > flush_steps(form) * parts,
+            room=room if steps <= room else 0,
+            ahead=PREFETCH_STEPS if loop in jumping else 0,
+            overlaps=form is Form.ROWS and distance.waits_for_rows(problem, loop),
+        )
+    return Plan(walks, round_up(tile, outer_lanes), parts=parts, phased=parts > 1)
 
 
 def blocks(problem: Problem, units: int, cpu: Cpu) -> int:
@@ -146,50 +134,11 @@ def _lanes(problem: Problem, loop: str, cpu: Cpu, packed: frozenset[str] = froze
     return wide
 
 
-def _short_rows(problem: Problem, cpu: Cpu, walk: Walk) -> Plan | None:
-    """They go many to a tile, down which what depends only on the column is computed once."""
-    *slower, run = problem.runs[OUTER]
-    if not slower or run.size > SHORT_ROW:
-        return None
-    narrow = _register_lanes(problem, OUTER, cpu)
-    lanes = max(power_of_two(run.size), narrow)
-    by_lane = any(p.in_memory and p.goes_by_lane(run) for p in problem.views.values())
-    if lanes <= min(2 * narrow, 64) and not by_lane:
-        return Plan({OUTER: Walk(walk.rank, lanes, lanes, copies=2)}, lanes, depth=TILE // lanes)
-    if elements(problem.runs[OUTER]) * problem.value_bytes >= STREAMED_BYTES:
-        return None  # Memory that is far away is best taken in order.
-    depth = ceil_div(TILE, max(run.size, 1))
-    return Plan({OUTER: replace(walk, patched=True)}, walk.lanes, depth=depth)
-
-
-def _patches(problem: Problem, walk: Walk, panels: dict[str, Panel]) -> Plan:
-    size = max(problem.views[name].dtype.itemsize for name in panels)
-    depth = min(PATCH_BYTES // size, round_up(problem.runs[OUTER][-2].size, SQUARE))
-    return Plan({OUTER: replace(walk, patched=True)}, walk.lanes, depth=depth, panels=panels)
-
-
 def _turned_rows(problem: Problem, turned: list[Placed]) -> int:
     """The rows in a tile: whole squares of them, and more where memory is far."""
     row_bytes = problem.longest * max(placed.dtype.itemsize for placed in turned)
-    far = elements(problem.runs[OUTER]) * row_bytes > NEAR_CACHES
-    wanted = max(TILE // problem.longest, 4 * SQUARE * far)
+    wanted = max(TILE // problem.longest, 4 * SQUARE * distance.is_far(problem, row_bytes))
     return max(min(wanted, COPY_BYTES // row_bytes) // SQUARE, 1) * SQUARE
-
-
-def _jumps(problem: Problem, loop: str) -> bool:
-    """Whether its steps are far apart, in more memory than the near caches hold."""
-    size = elements(problem.runs[OUTER]) * elements(problem.runs[loop])
-    return any(
-        abs(stride) * placed.dtype.itemsize >= FAR and size * placed.dtype.itemsize > NEAR_CACHES
-        for placed, stride in problem.moving(loop)
-    )
-
-
-def _waits_for_rows(problem: Problem, loop: str) -> bool:
-    """Whether the first of several sweeps would only wait for a row that then stays near."""
-    row = elements(problem.runs[loop]) * problem.value_bytes
-    far = elements(problem.runs[OUTER]) * row > NEAR_CACHES
-    return problem.nest.phases > 1 and far and FAR <= row <= KEPT_BYTES
 
 
 def _parts(problem: Problem, outer_lanes: int) -> int:
