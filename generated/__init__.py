@@ -801,7 +801,7 @@ __all__ = [
 
 __getattr__ = __runtime.loader(
     __name__,
-    1,
+    2,
     {
         "AbsOp": "_abs",
         "abs": "_abs",

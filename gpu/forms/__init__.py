@@ -75,7 +75,7 @@ __all__ = [
 
 __getattr__ = __runtime.loader(
     __name__,
-    1,
+    2,
     {
         "CorrelateOp": "_correlate",
         "correlate": "_correlate",

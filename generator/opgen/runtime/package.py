@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 
-INTERFACE = 1
+INTERFACE = 2
 """Raised whenever the runtime stops fitting the code that an earlier release generated."""
 
 

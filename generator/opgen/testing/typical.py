@@ -104,6 +104,8 @@ class _Filler(Sampler):
         raise ShapeError(f"{result.reason} (here {known})")
 
     def _first_value(self, parameter: Numeric | Switch) -> object:
+        if isinstance(parameter, Numeric) and not (self._dims or self.signature.takes_shape):
+            return _SHAPES[1][0]  # Nothing else can give the result its size.
         if isinstance(parameter, Numeric) and parameter.dtype is DType.i64:
             return _SHAPES[2][-1] if parameter.name in self._lengths else 2
         return self._attribute(parameter, self._given.dtypes)

@@ -45,7 +45,8 @@ class _Printer:
         """Each node's text, and how tightly that binds."""
 
     def text(self, node: Node, context: int = 0) -> str:
-        text, level = self.known[node]
+        """A node that is no one's child, such as the size of a block, is spelled in place."""
+        text, level = self.known.get(node) or self.spell(node)
         return f"({text})" if level < context else text
 
     def spell(self, node: Node) -> tuple[str, int]:
