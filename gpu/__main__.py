@@ -50,6 +50,7 @@ def _environment(scratch: Path, rehearse: bool) -> dict[str, str]:
     path = [str(scratch), *filter(None, [os.environ.get("PYTHONPATH")])]
     return {
         "OPGEN_CACHE_DIR": str(scratch / "cache"),
+        "OPGEN_TEST_BRIEF": "1",
         **os.environ,
         "PYTHONPATH": os.pathsep.join(path),
         "PYTHONUNBUFFERED": "1",

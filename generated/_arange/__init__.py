@@ -4,25 +4,31 @@
 # From "creation.opspec":
 #
 #   op arange<T: int | float>(
-#       start: float, stop: float = nan, step: float = 1, dtype: dtype[T] = f32,
+#       start: float, stop: float = start * nan, step: float = 1, dtype: dtype[T] = inferred,
 #   ) -> (y: T[N]) {
-#       """The numbers `step` apart from `start` to just before `stop`, or else from 0 to before `start`.  # noqa: E501
+#       """The numbers from `start` to just before `stop`, `step` apart. `arange(n)` is `arange(0, n)`.  # noqa: E501
 #
-#       Each is computed in float64 and rounded once.
+#       The dtype is int64 if all three are integers, and otherwise float32. Unlike NumPy's, each number  # noqa: E501
+#       is computed in float64 and then converted as `cast` does, so integers must be below 2^52.
 #       """
+#       # The default of `stop` is NaN. It is computed, since a literal would count as a real.
 #       let first = where(isnan(stop), 0, start)
-#       let steps = (where(isnan(stop), start, stop) - first) / step
+#       let last = where(isnan(stop), start, stop)
+#       let steps = (last - first) / step
+#       let integral = cast(0.5, T) == 0
 #       require abs(steps) < 2 ** 53, "the range must be finite, and `step` must not be 0"
+#       require not integral or maximum(abs(first), abs(last)) < 2 ** 52, "the integers are too large"  # noqa: E501
 #       dim N = cast(maximum(ceil(steps), 0), i64)
 #       y = cast(first + index(N) * step, T)
-#       reference "np.arange(*([0, start] if np.isnan(stop) else [start, stop]), step)"
-#       example (start = 3) -> (y = [0.0, 1.0, 2.0])
-#       example (start = 5, stop = 0, step = -2, dtype = i32) -> (y = [5, 3, 1])
+#       reference "np.arange(*([0, start] if np.isnan(stop) else [start, stop]), step).clip("
+#           "*([np.iinfo(dtype).min, np.iinfo(dtype).max] if dtype.kind in 'iu' else [-np.inf, np.inf]))"  # noqa: E501
+#       example (start = 3) -> (y = [0, 1, 2])
+#       example (start = 0, stop = 1, step = 0.25) -> (y = [0.0, 0.25, 0.5, 0.75])
+#       example (start = 5, stop = 0, step = -2, dtype = u8) -> (y = [5, 3, 1])
 #   }
 
 from __future__ import annotations
 
-from math import nan
 from typing import TYPE_CHECKING, Any
 
 from opgen.runtime.hints import DTypeLike
@@ -46,9 +52,9 @@ class ArangeOp(Op):
     @staticmethod
     def infer(
         start: float,
-        stop: float = nan,
+        stop: float | None = None,
         step: float = 1,
-        dtype: DTypeLike = "float32",
+        dtype: DTypeLike | None = None,
     ) -> TensorType:
         """The shape and dtype of each output. Sizes may be symbolic."""
         return OPERATOR.infer((), (start, stop, step, dtype))
@@ -56,9 +62,9 @@ class ArangeOp(Op):
     @staticmethod
     def tiling(
         start: float,
-        stop: float = nan,
+        stop: float | None = None,
         step: float = 1,
-        dtype: DTypeLike = "float32",
+        dtype: DTypeLike | None = None,
         *,
         device: str | Device = "cpu",
     ) -> Tiling:
@@ -70,9 +76,9 @@ class ArangeOp(Op):
         builder: Builder,
         /,
         start: Symbolic | float,
-        stop: Symbolic | float = nan,
+        stop: Symbolic | float | None = None,
         step: Symbolic | float = 1,
-        dtype: DTypeLike = "float32",
+        dtype: DTypeLike | None = None,
     ) -> Value:
         """Checks the arguments and adds the op to the builder's graph."""
         return OPERATOR.build(builder, (), (start, stop, step, dtype))
@@ -80,15 +86,16 @@ class ArangeOp(Op):
 
 def arange(
     start: float,
-    stop: float = nan,
+    stop: float | None = None,
     step: float = 1,
-    dtype: DTypeLike = "float32",
+    dtype: DTypeLike | None = None,
     *,
     out: Any | None = None,
     device: Any = None,
 ) -> Any:
-    """The numbers `step` apart from `start` to just before `stop`, or else from 0 to before `start`.
+    """The numbers from `start` to just before `stop`, `step` apart. `arange(n)` is `arange(0, n)`.
 
-    Each is computed in float64 and rounded once.
-    """  # noqa: E501
+    The dtype is int64 if all three are integers, and otherwise float32. Unlike NumPy's, each number
+    is computed in float64 and then converted as `cast` does, so integers must be below 2^52.
+    """
     return OPERATOR.call((), (start, stop, step, dtype), out, device=device)

@@ -31,9 +31,9 @@ SIGNATURE = Signature(
     variables=(T,),
     parameters=(
         Numeric("start", DType.f32),
-        Numeric("stop", DType.f32, default=nan),
+        Numeric("stop", DType.f32, computed=True),
         Numeric("step", DType.f32, default=1),
-        DTypeChoice("dtype", T, default=DType.f32),
+        DTypeChoice("dtype", T, computed=True),
     ),
     outputs=(Tensor("y", T, ("N",)),),
 )
@@ -41,14 +41,18 @@ SIGNATURE = Signature(
 
 def derive(call: Call) -> None:
     """Works out sizes and defaults, checks conditions, and computes the kernels' numbers."""
+    start = call.attribute("start")
+    call.default("stop", start * nan)
     stop = call.attribute("stop")
     isnan_stop = isnan(stop)
-    start = call.attribute("start")
+    where_value = where(isnan_stop, start, stop)
     first = where(isnan_stop, 0, start)
     step = call.attribute("step")
-    quotient = (where(isnan_stop, start, stop) - first) / step
+    quotient = (where_value - first) / step
     condition = abs(quotient) < 9007199254740992
     call.require(condition, "the range must be finite, and `step` must not be 0")
+    condition_2 = maximum(abs(first), abs(where_value)) < 4503599627370496
+    call.require(~(call.cast(0.5, T, True) == 0) | condition_2, "the integers are too large")
     call.define("N", call.cast(maximum(ceil(quotient), 0), DType.i64, True))
     call.send("step", step)
     call.send("first", first)

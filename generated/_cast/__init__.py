@@ -6,8 +6,8 @@
 #   op cast<T: bool | int | float, U: any>(x: T[...], dtype: dtype[U]) -> (y: U[...]) {
 #       """Each element as the nearest value of `dtype`.
 #
-#       An integer wraps to a narrower one. A real becomes an integer by truncating and saturating,
-#       with 0 for NaN. Inside a fused program, this is the one op that is sure to round.
+#       An integer wraps to a narrower one. A real becomes an integer by truncating and, unlike in NumPy's  # noqa: E501
+#       `astype`, by saturating, with 0 for NaN. In a fused program, this is the one op sure to round.  # noqa: E501
 #       """
 #       y = cast(x, U)
 #       reference "x.astype(dtype) if x.dtype.kind != 'f' or dtype.kind not in 'iu' else np.vectorize("  # noqa: E501
@@ -59,7 +59,7 @@ class CastOp(Op):
 def cast(x: Array | Numbers, dtype: DTypeLike, *, out: Array | None = None) -> Array:
     """Each element as the nearest value of `dtype`.
 
-    An integer wraps to a narrower one. A real becomes an integer by truncating and saturating,
-    with 0 for NaN. Inside a fused program, this is the one op that is sure to round.
-    """
+    An integer wraps to a narrower one. A real becomes an integer by truncating and, unlike in NumPy's
+    `astype`, by saturating, with 0 for NaN. In a fused program, this is the one op sure to round.
+    """  # noqa: E501
     return OPERATOR.call((x,), (dtype,), out)

@@ -11,6 +11,9 @@
 #
 #       The loss is 0 where the target is `ignore_index`. Any other target that is no class raises
 #       IndexError. `label_smoothing` is the share of each target that is spread over all classes.
+#
+#       Unlike torch's, it has the classes last by default, and takes neither class weights nor
+#       probabilities as targets.
 #       """
 #       require label_smoothing >= 0 and label_smoothing <= 1, "`label_smoothing` must be from 0 to 1"  # noqa: E501
 #       let ignored = target == ignore_index
@@ -130,6 +133,9 @@ def cross_entropy(
 
     The loss is 0 where the target is `ignore_index`. Any other target that is no class raises
     IndexError. `label_smoothing` is the share of each target that is spread over all classes.
+
+    Unlike torch's, it has the classes last by default, and takes neither class weights nor
+    probabilities as targets.
     """
     return OPERATOR.call(
         (logits, target),

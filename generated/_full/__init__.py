@@ -4,7 +4,10 @@
 # From "creation.opspec":
 #
 #   op full<T: any>(shape: shape, value: T, dtype: dtype[T] = f32) -> (y: T[...]) {
-#       """A tensor of this shape in which every element is `value`."""
+#       """A tensor of this shape in which every element is `value`.
+#
+#       Unlike NumPy's, its dtype does not follow from `value`.
+#       """
 #       y = value
 #       reference "np.full(shape, value)"
 #       example (shape = (2, 3), value = 1.5) -> (y = [[1.5, 1.5, 1.5], [1.5, 1.5, 1.5]])
@@ -74,5 +77,8 @@ def full(
     out: Any | None = None,
     device: Any = None,
 ) -> Any:
-    """A tensor of this shape in which every element is `value`."""
+    """A tensor of this shape in which every element is `value`.
+
+    Unlike NumPy's, its dtype does not follow from `value`.
+    """
     return OPERATOR.call((), (shape, value, dtype), out, device=device)

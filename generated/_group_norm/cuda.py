@@ -18,27 +18,27 @@ from opgen.runtime.kernel.language import (
 
 
 def group_norm_stage(frame):
-    x_shifted, grouped_kept = frame.x_shifted, frame.grouped_kept
-    sum_value_stored, sum_grouped_stored = frame.sum_value_stored, frame.sum_grouped_stored
-    sum_grouped_slot, along_batch_K = frame.sum_grouped_slot, frame.along_batch_K
-    sum_value_slot, product = frame.sum_value_slot, frame.product
+    x_shifted, x_value_kept = frame.x_shifted, frame.x_value_kept
+    sum_value_stored, sum_value_stored_2 = frame.sum_value_stored, frame.sum_value_stored_2
+    sum_value_slot, along_batch_K = frame.sum_value_slot, frame.along_batch_K
+    sum_value_slot_2, product = frame.sum_value_slot_2, frame.product
     for tile in tiles(frame):
         for row in tile:
-            sum_grouped_so_far = running_sum(sum_grouped_slot, row)
-            for bk in sweep(along_batch_K, row, 0):
-                grouped = x_shifted[row, bk]
-                accumulate(sum_grouped_so_far, bk, grouped)
-                grouped_kept[row, bk] = grouped
-            sum_grouped = result(sum_grouped_so_far)
             sum_value_so_far = running_sum(sum_value_slot, row)
-            center = sum_grouped / product
-            for bk in sweep(along_batch_K, row, 1):
-                grouped = grouped_kept[row, bk] if has(grouped_kept) else x_shifted[row, bk]
-                distance = grouped - center
-                accumulate(sum_value_so_far, bk, distance, distance)
+            for bk in sweep(along_batch_K, row, 0):
+                x_value = x_shifted[row, bk]
+                accumulate(sum_value_so_far, bk, x_value)
+                x_value_kept[row, bk] = x_value
             sum_value = result(sum_value_so_far)
-            sum_value_stored[row] = sum_value
-            sum_grouped_stored[row] = sum_grouped
+            sum_value_so_far_2 = running_sum(sum_value_slot_2, row)
+            center = sum_value / product
+            for bk in sweep(along_batch_K, row, 1):
+                x_value = x_value_kept[row, bk] if has(x_value_kept) else x_shifted[row, bk]
+                difference = x_value - center
+                accumulate(sum_value_so_far_2, bk, difference, difference)
+            sum_value_2 = result(sum_value_so_far_2)
+            sum_value_stored[row] = sum_value_2
+            sum_value_stored_2[row] = sum_value
 
 
 def group_norm_hoisted(frame):
@@ -51,12 +51,13 @@ def group_norm_hoisted(frame):
 
 
 def group_norm_kernel(frame):
-    x, sum_grouped_stored_shifted = frame.x, frame.sum_grouped_stored_shifted
+    x, sum_value_stored_2_shifted = frame.x, frame.sum_value_stored_2_shifted
     sum_value_stored_shifted, weight = frame.sum_value_stored_shifted, frame.weight
     product_stored, bias, y = frame.product_stored, frame.bias, frame.y
     product, eps = frame.product, frame.eps
     for tile in tiles(frame):
         for i in tile:
+            centered = x[i] - sum_value_stored_2_shifted[i] / product
             product_anew = rsqrt(sum_value_stored_shifted[i] / product + eps) * weight[i]
             product_2 = product_stored[i] if has(product_stored) else product_anew
-            y[i] = fma(x[i] - sum_grouped_stored_shifted[i] / product, product_2, bias[i])
+            y[i] = fma(centered, product_2, bias[i])

@@ -51,19 +51,19 @@ def tile(tiler: Tiler) -> None:
                     shifts=(Shift("C", "K", per="G"), Shift("C", 1, per="K")),
                 ),
                 Writes("sum_value_stored", "sum_value_stored"),
-                Writes("sum_grouped_stored", "sum_grouped_stored"),
+                Writes("sum_value_stored_2", "sum_value_stored_2"),
             ),
             cost=1,
             loops=(Loop("along_batch_K", ("...", "K"), cost=3),),
             phases=2,
             running=(
-                Running("sum_grouped_slot", promoted(T), "along_batch_K"),
-                Running("sum_value_slot", promoted(T), "along_batch_K", phase=1),
+                Running("sum_value_slot", promoted(T), "along_batch_K"),
+                Running("sum_value_slot_2", promoted(T), "along_batch_K", phase=1),
             ),
-            kept=(Kept("grouped_kept", promoted(T), "along_batch_K"),),
+            kept=(Kept("x_value_kept", promoted(T), "along_batch_K"),),
             temporaries=(
                 Temporary("sum_value_stored", promoted(T), ("B", "G")),
-                Temporary("sum_grouped_stored", promoted(T), ("B", "G")),
+                Temporary("sum_value_stored_2", promoted(T), ("B", "G")),
             ),
         ),
     )
@@ -92,8 +92,8 @@ def tile(tiler: Tiler) -> None:
             views=(
                 Reads("x", "x"),
                 Reads(
-                    "sum_grouped_stored_shifted",
-                    "sum_grouped_stored",
+                    "sum_value_stored_2_shifted",
+                    "sum_value_stored_2",
                     shifts=(Shift("G", 1, per="C", block="K"),),
                 ),
                 Reads(

@@ -8,11 +8,13 @@
 #   ) -> (y: T[..., N]) {
 #       """Gives the last axis a mean of 0 and a variance of 1, then scales and shifts it.
 #
-#       The variance is the biased one, and `eps` is added to it.
+#       The variance is the biased one, and `eps` is added to it. Unlike torch's, it takes no
+#       `normalized_shape`.
 #       """
-#       let centered = x - mean(x, N)
-#       let variance = mean(centered * centered, N)
-#       y = centered * rsqrt(variance + eps) * weight + bias
+#       let center = mean(x, N)
+#       # The variance is flat in `center`, and saying so saves the gradient a sweep.
+#       let variance = mean(square(x - detach(center)), N)
+#       y = (x - center) * rsqrt(variance + eps) * weight + bias
 #       reference "(x - np.mean(x, -1, keepdims=True)) / np.sqrt(np.var(x, -1, keepdims=True) + eps)"  # noqa: E501
 #           " * weight + bias"
 #       example (x = [1.0, 2.0, 3.0]) -> (y = [-1.2247356859083902, 0.0, 1.2247356859083902])
@@ -86,6 +88,7 @@ def layer_norm(
 ) -> Array:
     """Gives the last axis a mean of 0 and a variance of 1, then scales and shifts it.
 
-    The variance is the biased one, and `eps` is added to it.
+    The variance is the biased one, and `eps` is added to it. Unlike torch's, it takes no
+    `normalized_shape`.
     """
     return OPERATOR.call((x, weight, bias), (eps,), out)

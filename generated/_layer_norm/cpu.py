@@ -19,13 +19,13 @@ def layer_norm_kernel(frame):
                 accumulate(sum_x_so_far, n, x[row, n])
             sum_x = result(sum_x_so_far)
             sum_value_so_far = running_sum(sum_value_slot, row)
-            quotient = sum_x / N
+            center = sum_x / N
             for n in sweep(along_N, row, 1):
-                centered = x[row, n] - quotient
-                accumulate(sum_value_so_far, n, centered, centered)
+                difference = x[row, n] - center
+                accumulate(sum_value_so_far, n, difference, difference)
             sum_value = result(sum_value_so_far)
             variance = sum_value / N
             rsqrt_value = rsqrt(variance + eps)
             for n in sweep(along_N, row, 2):
-                centered = x[row, n] - quotient
-                y[row, n] = fma(centered * rsqrt_value, weight[row, n], bias[row, n])
+                difference = x[row, n] - center
+                y[row, n] = fma(difference * rsqrt_value, weight[row, n], bias[row, n])

@@ -18,7 +18,7 @@ from opgen.runtime.kernel.language import (
 
 
 def layer_norm_kernel(frame):
-    x, x_kept, centered_kept, weight = frame.x, frame.x_kept, frame.centered_kept, frame.weight
+    x, x_kept, difference_kept, weight = frame.x, frame.x_kept, frame.difference_kept, frame.weight
     bias, y = frame.bias, frame.y
     sum_x_slot, along_N, sum_value_slot = frame.sum_x_slot, frame.along_N, frame.sum_value_slot
     N, eps = frame.N, frame.eps
@@ -31,14 +31,15 @@ def layer_norm_kernel(frame):
                 x_kept[row, n] = x_n
             sum_x = result(sum_x_so_far)
             sum_value_so_far = running_sum(sum_value_slot, row)
-            quotient = sum_x / N
+            center = sum_x / N
             for n in sweep(along_N, row, 1):
-                centered = (x_kept[row, n] if has(x_kept) else x[row, n]) - quotient
-                accumulate(sum_value_so_far, n, centered, centered)
-                centered_kept[row, n] = centered
+                difference = (x_kept[row, n] if has(x_kept) else x[row, n]) - center
+                accumulate(sum_value_so_far, n, difference, difference)
+                difference_kept[row, n] = difference
             sum_value = result(sum_value_so_far)
             variance = sum_value / N
             rsqrt_value = rsqrt(variance + eps)
             for n in sweep(along_N, row, 2):
-                centered = centered_kept[row, n] if has(centered_kept) else x[row, n] - quotient
-                y[row, n] = fma(centered * rsqrt_value, weight[row, n], bias[row, n])
+                difference_anew = x[row, n] - center
+                difference = difference_kept[row, n] if has(difference_kept) else difference_anew
+                y[row, n] = fma(difference * rsqrt_value, weight[row, n], bias[row, n])

@@ -50,7 +50,7 @@ def tile(tiler: Tiler) -> None:
             ),
             kept=(
                 Kept("x_kept", promoted(T), "along_N"),
-                Kept("centered_kept", promoted(T), "along_N"),
+                Kept("difference_kept", promoted(T), "along_N"),
             ),
         ),
     )

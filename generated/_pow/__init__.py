@@ -6,7 +6,7 @@
 #   op pow<T: int | float | complex>(x1: T[...], x2: T[...]) -> (y: T[...]) {
 #       """Each element of `x1` to the power of that of `x2`.
 #
-#       Integers wrap, and a negative power of one truncates.
+#       Integers wrap. Unlike NumPy's, it takes their negative powers, which truncate.
 #       """
 #       y = x1 ** x2
 #       # NumPy refuses an integer's negative powers, which are 0 unless it is 1 or -1.
@@ -57,6 +57,6 @@ class PowOp(Op):
 def pow(x1: Array | Numbers, x2: Array | Numbers, *, out: Array | None = None) -> Array:
     """Each element of `x1` to the power of that of `x2`.
 
-    Integers wrap, and a negative power of one truncates.
+    Integers wrap. Unlike NumPy's, it takes their negative powers, which truncate.
     """
     return OPERATOR.call((x1, x2), (), out)

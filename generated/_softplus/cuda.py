@@ -10,10 +10,10 @@ from opgen.runtime.kernel.language import abs, exp, log1p, maximum, tiles, where
 
 def softplus_kernel(frame):
     x, y = frame.x, frame.y
-    beta, threshold = frame.beta, frame.threshold
+    beta, threshold, quotient = frame.beta, frame.threshold, frame.quotient
     for tile in tiles(frame):
         for i in tile:
             x_i = x[i]
             z = beta * x_i
-            quotient = (maximum(z, 0) + log1p(exp(-abs(z)))) / beta
-            y[i] = where(z > threshold, x_i, quotient)
+            product = (maximum(z, 0) + log1p(exp(-abs(z)))) * quotient
+            y[i] = where(z > threshold, x_i, product)

@@ -24,8 +24,10 @@ SIGNATURE = Signature(
 
 def derive(call: Call) -> None:
     """Works out sizes and defaults, checks conditions, and computes the kernels' numbers."""
-    call.send("beta", call.attribute("beta"))
+    beta = call.attribute("beta")
+    call.send("beta", beta)
     call.send("threshold", call.attribute("threshold"))
+    call.send("quotient", 1 / beta)
 
 
 def tile(tiler: Tiler) -> None:

@@ -8,6 +8,7 @@
 #       """sum(abs(x) ** ord) ** (1 / ord) over `axis`. Where that is 0, so is the gradient.
 #
 #       An `ord` of inf gives the greatest magnitude, -inf the least, and 0 the count of nonzeros.
+#       Unlike NumPy's, it also takes `ord` by position, as torch's does.
 #       """
 #       # Each usual `ord` gets a kernel of its own, which computes no power.
 #       let euclidean = specialize(ord == 2)
@@ -99,5 +100,6 @@ def vector_norm(
     """sum(abs(x) ** ord) ** (1 / ord) over `axis`. Where that is 0, so is the gradient.
 
     An `ord` of inf gives the greatest magnitude, -inf the least, and 0 the count of nonzeros.
+    Unlike NumPy's, it also takes `ord` by position, as torch's does.
     """
     return OPERATOR.call((x,), (ord, axis), out, keepdims=keepdims)

@@ -1,22 +1,17 @@
 """Gradients at the points where a plain formula gives NaN, or the wrong side's slope."""
 
 from math import exp, inf, nan
-from pathlib import Path
 
 import pytest
 import torch
 from numpy.testing import assert_allclose
 
+import opgen
 from opgen import ops
 
 pytestmark = pytest.mark.usefixtures("target")
 
 FAR = [-1e30, -1000, -100, -30, 30, 100, 1000, 1e30]
-
-
-@pytest.fixture(scope="module")
-def hard(build_package):
-    return build_package(Path(__file__).with_name("gradients.opspec"), "hard_gradients")
 
 
 def slope(function, at):
@@ -54,12 +49,31 @@ def test_the_branch_not_chosen_adds_nothing(hard):
     assert slope(lambda w: hard.sum_of_known(torch.tensor([1, nan]), w), 5) == 1
 
 
-def test_a_product_with_a_zero(hard):
-    assert slope(hard.product, [0, 2, 3]).tolist() == [6, 0, 0]
+def test_nor_does_it_in_a_graph():
+    power = opgen.fuse(lambda x: ops.where(ops.equal(x, 0), 0, x * ops.sqrt(x)))
+    assert slope(power, [0, 4]).tolist() == [0, 3]
+    known = opgen.fuse(lambda x, w: ops.sum(ops.where(ops.isnan(x), 0, x * w)))
+    assert slope(lambda w: known(torch.tensor([1, nan]), w), 5) == 1
 
 
-def test_a_point_is_at_no_distance_from_itself(hard):
-    found = slope(lambda x: hard.distances(x, x), [[0, 0], [3, 4]])
+def test_reductions_of_zeros():
+    assert slope(ops.prod, [0, 2, 3]).tolist() == [6, 0, 0]
+    assert slope(ops.vector_norm, [0, 0]).tolist() == [0, 0]
+    assert slope(ops.std, [3, 3]).tolist() == [0, 0]
+
+
+def test_a_query_that_sees_no_key():
+    q, k, v = (torch.arange(6.0).view(3, 2).sin().requires_grad_() for _ in range(3))
+    mask = torch.tensor([[True, False, True], [False] * 3, [True] * 3])
+    y = ops.attention(q, k, v, mask)
+    assert y[1].tolist() == [0, 0]
+    gradients = torch.autograd.grad(y.sum(), (q, k, v))
+    assert all(each.isfinite().all() and each.any() for each in gradients)
+    assert gradients[0][1].tolist() == [0, 0]
+
+
+def test_a_point_is_at_no_distance_from_itself():
+    found = slope(lambda x: ops.cdist(x, x), [[0, 0], [3, 4]])
     assert_near(found, [[-1.2, -1.6], [1.2, 1.6]])
 
 

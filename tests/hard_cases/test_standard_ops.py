@@ -5,7 +5,7 @@ import pytest
 from numpy import inf, nan
 from numpy.testing import assert_allclose, assert_array_equal
 
-from opgen import ShapeError, ops
+from opgen import DTypeError, ShapeError, ops
 from opgen.core.dtypes import DType
 from opgen.testing.memory import Layout, allocate
 
@@ -36,8 +36,20 @@ def test_a_tail_is_written_and_nothing_beyond_it(shape):
 
 def test_lanes_past_a_tail_add_nothing():
     assert_close(ops.layer_norm(f32([1, 2, 3])), [-1.2247357, 0, 1.2247357])
-    assert ops.sum(np.arange(97, dtype=np.float32)) == 4656
-    assert ops.sum(np.arange(97)) == 4656
+    assert ops.sum(ops.arange(97.0)) == 4656
+    assert ops.sum(ops.arange(97)) == 4656
+
+
+def test_a_range_has_the_dtype_of_its_numbers_whatever_came_before():
+    for stop, dtype in [(3, np.int64), (3.0, np.float32), (3, np.int64)]:
+        assert_array_equal(ops.arange(stop), np.array([0, 1, 2], dtype), strict=True)
+
+
+def test_a_long_range_does_not_drift():
+    y = ops.arange(0, 1e4, 0.1)
+    assert_array_equal(y, (np.arange(10**5) * 0.1).astype(np.float32), strict=True)
+    with pytest.raises(ShapeError, match="too large"):
+        ops.arange(2**53, 2**53 + 3)
 
 
 def test_the_mean_of_nothing():
@@ -49,6 +61,40 @@ def test_the_mean_of_nothing():
 def test_an_axis_named_twice():
     with pytest.raises(ShapeError, match="axis"):
         ops.sum(np.zeros((2, 3), np.float32), axis=(0, 0))
+
+
+def test_a_reversed_strided_view():
+    x = np.arange(12, dtype=np.float32).reshape(2, 3, 2)[::-1, :, 0]
+    assert ops.subtract(x, 0.25).tolist() == [[5.75, 7.75, 9.75], [-0.25, 1.75, 3.75]]
+
+
+def test_a_view_that_is_not_aligned():
+    x = np.zeros(1025, np.float32)[1:]
+    assert x.ctypes.data % 16
+    assert_array_equal(ops.cos(x), np.ones(1024, np.float32), strict=True)
+
+
+@pytest.mark.parametrize("size", [2, 100])
+def test_an_output_that_is_also_read_transposed(size):
+    x = np.arange(size * size, dtype=np.float32).reshape(size, size)
+    expected = x + x.T
+    assert_array_equal(ops.add(x, x.T, out=x), expected)
+
+
+def test_a_position_just_past_the_end():
+    x = f32([10, 20, 30])
+    assert ops.take_along_axis(x, [2, -3]).tolist() == [30, 10]
+    for call in (
+        lambda: ops.take_along_axis(x, [3]),
+        lambda: ops.take_along_axis(x, [-4]),
+        lambda: ops.embedding(x[:, None], [3]),
+        lambda: ops.scatter_add(x, 0, [3], [1]),
+        lambda: ops.bincount([3], 3),
+        lambda: ops.one_hot([3], 3),
+        lambda: ops.cross_entropy(x, 3),
+    ):
+        with pytest.raises(IndexError, match="is outside"):
+            call()
 
 
 def test_softmax_of_infinities_and_nan():
@@ -79,6 +125,7 @@ def test_tanh_of_the_huge_and_the_tiny():
 
 
 def test_a_huge_angle():
+    assert_close(ops.sin(f32(1e10)), -0.48750603)
     y = ops.polar(f32(2), f32(1e10))
     assert_close(y.real, 1.7462393)
     assert_close(y.imag, -0.97501206)
@@ -86,3 +133,26 @@ def test_a_huge_angle():
 
 def test_a_sum_of_bytes_does_not_wrap():
     assert_array_equal(ops.sum(np.array([200, 100], np.uint8)), np.int64(300), strict=True)
+
+
+def test_nan_is_the_greatest():
+    assert ops.argmax(f32([2, nan, 7, 4, 1])) == 1
+    assert_array_equal(ops.maximum(f32([nan, 1]), f32([1, nan])), [nan, nan])
+
+
+@pytest.mark.parametrize("dtype", [np.int32, np.int64])
+def test_integer_division_floors_and_never_traps(dtype):
+    least = np.iinfo(dtype).min
+    a, b = np.array([-7, 7, least, 5], dtype), np.array([2, -2, -1, 0], dtype)
+    assert ops.floor_divide(a, b).tolist() == [-4, -4, least, 0]
+    assert ops.remainder(a, b).tolist() == [1, -1, 0, 0]
+
+
+def test_a_number_that_the_dtype_cannot_hold():
+    x = np.uint8([1, 255])
+    assert ops.less(x, 255).tolist() == [True, False]
+    with pytest.raises(DTypeError, match="300"):
+        ops.less(x, 300)
+    with pytest.raises(DTypeError, match=r"0\.5"):
+        ops.multiply(np.int32([1]), 0.5)
+    assert_array_equal(ops.divide(np.float16([1024]), 65536), np.float16([0.015625]), strict=True)

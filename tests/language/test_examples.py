@@ -8,7 +8,7 @@ import pytest
 
 from opgen.check import check_text, load
 from opgen.core.dtypes import DType, Kind, working_precision
-from opgen.core.signature import BATCH, DTypeChoice, Numeric, Shape
+from opgen.core.signature import BATCH, DTypeChoice, Numeric, Shape, inferred_dtype
 from opgen.core.terms import resolve
 from opgen.ir.interpreter import Interpreter, evaluate
 from opgen.ir.op import Default, Define
@@ -38,7 +38,10 @@ def bind_dtypes(signature, given):
         )
     for parameter in signature.attributes:
         if isinstance(parameter, DTypeChoice):
-            dtypes[parameter.variable.name] = DType(given[parameter.name])
+            numbers = (given[each.name] for each in signature.attributes)
+            dtypes[parameter.variable.name] = DType(
+                given[parameter.name] or inferred_dtype(signature, numbers)
+            )
     return dtypes
 
 

@@ -4,7 +4,10 @@
 # From "arithmetic.opspec":
 #
 #   op divide<T: float | complex>(x1: T[...], x2: T[...]) -> (y: T[...]) {
-#       """Each element of `x1` over that of `x2`."""
+#       """Each element of `x1` over that of `x2`.
+#
+#       Unlike NumPy's, it takes no integers.
+#       """
 #       y = x1 / x2
 #       reference "np.divide(x1, x2)"
 #       example (x1 = [1.0, -1.0, 0.0], x2 = [4.0, 0.0, 0.0]) -> (y = [0.25, -inf, nan])

@@ -8,17 +8,22 @@
 #   ) -> (y: T[B, C, ...]) {
 #       """Gives each sample's groups of adjacent channels a mean of 0 and a variance of 1.
 #
-#       Then it scales and shifts each channel. The variance is the biased one, and `eps` is added to it.  # noqa: E501
+#       Then it scales and shifts each channel. `eps` is added to the variance, which is the biased one.  # noqa: E501
 #       """
 #       dim G = num_groups
 #       dim K = C // G
 #       require G > 0 and C == G * K, "the channels must divide evenly into groups"
-#       let grouped = x[C = index(G) * K + index(K)]
-#       let center = mean(grouped, K, ...)
-#       let distance = grouped - detach(center)
-#       let scale = rsqrt(mean(distance * distance, K, ...) + eps)
+#       let member = index(G) * K + index(K)
 #       let group = index(C) // K
-#       y = (x - center[G = group]) * (scale[G = group] * weight) + bias
+#       let center = mean(x[C = member], K, ...)
+#       let scale = rsqrt(mean(square(x[C = member] - center), K, ...) + eps)
+#       let centered = x - center[G = group]
+#       y = centered * (scale[G = group] * weight) + bias
+#       # The derived gradient would not see that `member` and `group` are inverses, and would scatter.  # noqa: E501
+#       let count = sum(1, K, ...)
+#       let shift = sum((sum(y.grad, ...) * weight)[C = member], K) / count
+#       let slope = sum((sum(y.grad * centered, ...) * weight)[C = member], K) / count * scale * scale  # noqa: E501
+#       x.grad = (y.grad * weight - shift[G = group] - centered * slope[G = group]) * scale[G = group]  # noqa: E501
 #       reference "(lambda g: ((g - g.mean(-1, keepdims=True)) / np.sqrt(g.var(-1, keepdims=True) + eps))"  # noqa: E501
 #           ".reshape(x.shape).T * weight[:, None] + bias[:, None])(x.reshape(len(x), num_groups, -1)).T"  # noqa: E501
 #       example (x = [[1.0, 5.0, 30.0, 10.0]], num_groups = 2, bias = [0.0, 0.0, 1.0, 2.0], eps = 0.0)  # noqa: E501

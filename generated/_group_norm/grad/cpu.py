@@ -5,173 +5,56 @@ numba compiles one for each tiling key. A value is a SIMD vector. A loop positio
 which masks every access through it.
 """
 
-from opgen.runtime.kernel.language import (
-    accumulate,
-    fma,
-    has,
-    result,
-    rsqrt,
-    running_max,
-    running_sum,
-    scatter,
-    sum_of_nothing,
-    sweep,
-    tiles,
-    where,
-)
+from opgen.runtime.kernel.language import accumulate, fma, result, rsqrt, running_sum, sweep, tiles
 
 
 def group_norm_grad_stage(frame):
-    index_G, where_value_stored = frame.index_G, frame.where_value_stored
-    max_value_slot, along_C_member = frame.max_value_slot, frame.along_C_member
-    along_G, value = frame.along_G, frame.value
+    x_shifted, scale_stored = frame.x_shifted, frame.scale_stored
+    sum_value_stored = frame.sum_value_stored
+    sum_value_slot, along_batch_K = frame.sum_value_slot, frame.along_batch_K
+    sum_value_slot_2, product, eps = frame.sum_value_slot_2, frame.product, frame.eps
     for tile in tiles(frame):
         for row in tile:
-            max_value_so_far = running_max(max_value_slot, row)
-            for c in sweep(along_C_member, row, 0):
-                accumulate(max_value_so_far, c, True)
-            max_value = result(max_value_so_far)
-            for g in sweep(along_G, row, 1):
-                where_value_stored[row, g] = where(index_G[row, g] < value, max_value, False)
+            sum_value_so_far = running_sum(sum_value_slot, row)
+            for bk in sweep(along_batch_K, row, 0):
+                accumulate(sum_value_so_far, bk, x_shifted[row, bk])
+            sum_value = result(sum_value_so_far)
+            sum_value_so_far_2 = running_sum(sum_value_slot_2, row)
+            center = sum_value / product
+            for bk in sweep(along_batch_K, row, 1):
+                x_value = x_shifted[row, bk]
+                difference = x_value - center
+                accumulate(sum_value_so_far_2, bk, difference, difference)
+            sum_value_2 = result(sum_value_so_far_2)
+            scale = rsqrt(sum_value_2 / product + eps)
+            scale_stored[row] = scale
+            sum_value_stored[row] = sum_value
 
 
 def group_norm_grad_stage_2(frame):
-    x_shifted, sum_grouped_stored = frame.x_shifted, frame.sum_grouped_stored
-    sum_grouped_slot, along_batch_K = frame.sum_grouped_slot, frame.along_batch_K
-    for tile in tiles(frame):
-        for row in tile:
-            sum_grouped_so_far = running_sum(sum_grouped_slot, row)
-            for bk in sweep(along_batch_K, row, 0):
-                grouped = x_shifted[row, bk]
-                accumulate(sum_grouped_so_far, bk, grouped)
-            sum_grouped = result(sum_grouped_so_far)
-            sum_grouped_stored[row] = sum_grouped
-
-
-def group_norm_grad_stage_3(frame):
-    sum_grouped_stored_shifted, y_grad, x = frame.sum_grouped_stored_shifted, frame.y_grad, frame.x
-    sum_y_grad_stored, sum_value_stored = frame.sum_y_grad_stored, frame.sum_value_stored
+    sum_value_stored_shifted, y_grad, x = frame.sum_value_stored_shifted, frame.y_grad, frame.x
+    sum_y_grad_stored, sum_value_stored_2 = frame.sum_y_grad_stored, frame.sum_value_stored_2
     sum_value_slot, sum_y_grad_slot = frame.sum_value_slot, frame.sum_y_grad_slot
     product, along_batch = frame.product, frame.along_batch
     for tile in tiles(frame):
         for row in tile:
             sum_value_so_far = running_sum(sum_value_slot, row)
             sum_y_grad_so_far = running_sum(sum_y_grad_slot, row)
-            quotient = sum_grouped_stored_shifted[row] / product
+            quotient = sum_value_stored_shifted[row] / product
             for b in sweep(along_batch, row, 0):
                 y_grad_b = y_grad[row, b]
-                accumulate(sum_value_so_far, b, y_grad_b, x[row, b] - quotient)
+                centered = x[row, b] - quotient
+                accumulate(sum_value_so_far, b, y_grad_b, centered)
                 accumulate(sum_y_grad_so_far, b, y_grad_b)
             sum_value = result(sum_value_so_far)
             sum_y_grad = result(sum_y_grad_so_far)
             sum_y_grad_stored[row] = sum_y_grad
-            sum_value_stored[row] = sum_value
+            sum_value_stored_2[row] = sum_value
 
 
-def group_norm_grad_stage_4(frame):
-    sum_grouped_stored, x_shifted = frame.sum_grouped_stored, frame.x_shifted
-    sum_value_stored_shifted, weight_shifted = frame.sum_value_stored_shifted, frame.weight_shifted
-    index_G, quotient_stored = frame.index_G, frame.quotient_stored
-    scale_stored, center_stored = frame.scale_stored, frame.center_stored
-    sum_value_slot, product = frame.sum_value_slot, frame.product
-    along_batch_K, sum_value_slot_2 = frame.along_batch_K, frame.sum_value_slot_2
-    along_C_member, value, eps = frame.along_C_member, frame.value, frame.eps
-    for tile in tiles(frame):
-        for row in tile:
-            sum_value_so_far = running_sum(sum_value_slot, row)
-            center = sum_grouped_stored[row] / product
-            for bk in sweep(along_batch_K, row, 0):
-                grouped = x_shifted[row, bk]
-                distance = grouped - center
-                accumulate(sum_value_so_far, bk, distance, distance)
-            sum_value = result(sum_value_so_far)
-            sum_value_so_far_2 = running_sum(sum_value_slot_2, row)
-            for c in sweep(along_C_member, row, 0):
-                sum_value_value = sum_value_stored_shifted[row, c]
-                accumulate(sum_value_so_far_2, c, sum_value_value, weight_shifted[row, c])
-            sum_value_2 = result(sum_value_so_far_2)
-            scale_grad = where(index_G[row] < value, sum_value_2, 0.0)
-            scale = rsqrt(sum_value / product + eps)
-            quotient = scale_grad * 0.5 * scale * scale * scale / product
-            quotient_stored[row] = quotient
-            scale_stored[row] = scale
-            center_stored[row] = center
-
-
-def group_norm_grad_hoisted(frame):
-    index_G, index_C_member, value_stored = frame.index_G, frame.index_C_member, frame.value_stored
-    K = frame.K
-    for tile in tiles(frame):
-        for i in tile:
-            value_stored[i] = (index_G[i] * K + index_C_member[i]) // K
-
-
-def group_norm_grad_stage_5(frame):
-    index_G, sum_y_grad_stored_shifted = frame.index_G, frame.sum_y_grad_stored_shifted
-    index_C_member, value_stored = frame.index_C_member, frame.value_stored
-    scale_stored, weight_shifted = frame.scale_stored, frame.weight_shifted
-    where_value_stored, where_value_stored_2 = frame.where_value_stored, frame.where_value_stored_2
-    sum_value_slot, K, along_C_member = frame.sum_value_slot, frame.K, frame.along_C_member
-    value, product = frame.value, frame.product
-    for tile in tiles(frame):
-        for row in tile:
-            sum_value_so_far = running_sum(sum_value_slot, row)
-            index_G_row = index_G[row]
-            product_2 = index_G_row * K
-            for c in sweep(along_C_member, row, 0):
-                value_anew = (product_2 + index_C_member[row, c]) // K
-                value_2 = value_stored[row, c] if has(value_stored) else value_anew
-                product_3 = scale_stored[row, c, value_2] * weight_shifted[row, c]
-                accumulate(sum_value_so_far, c, -(sum_y_grad_stored_shifted[row, c] * product_3))
-            sum_value = result(sum_value_so_far)
-            center_grad = where(index_G_row < value, sum_value, 0.0)
-            where_value_stored_2[row] = where(where_value_stored[row], center_grad / product, 0.0)
-
-
-def group_norm_grad_clear(frame):
-    scatter_sum_grouped_grad_stored = frame.scatter_sum_grouped_grad_stored
-    T = frame.T
-    for tile in tiles(frame):
-        for i in tile:
-            scatter_sum_grouped_grad_stored[i] = sum_of_nothing(T)
-
-
-def group_norm_grad_stage_6(frame):
-    where_value_stored, quotient_stored = frame.where_value_stored, frame.quotient_stored
-    x_shifted, center_stored = frame.x_shifted, frame.center_stored
-    where_value_stored_2, index_G = frame.where_value_stored_2, frame.index_G
-    index_K = frame.index_K
-    scatter_sum_grouped_grad_slot, along_G_K = frame.scatter_sum_grouped_grad_slot, frame.along_G_K
-    K, scatter_sum_grouped_grad_stored = frame.K, frame.scatter_sum_grouped_grad_stored
-    rounding_errors = frame.rounding_errors
-    for tile in tiles(frame):
-        for row in tile:
-            scatter_sum_grouped_grad_so_far = running_sum(scatter_sum_grouped_grad_slot, row)
-            for gk in sweep(along_G_K, row, 0):
-                grouped = x_shifted[row, gk]
-                center = center_stored[row, gk]
-                distance = grouped - center
-                difference = -(quotient_stored[row, gk] * distance * 2.0)
-                distance_grad = where(where_value_stored[row, gk], difference, 0.0)
-                grouped_grad = distance_grad + where_value_stored_2[row, gk]
-                total = index_G[row, gk] * K + index_K[row, gk]
-                scatter(
-                    scatter_sum_grouped_grad_so_far,
-                    scatter_sum_grouped_grad_stored,
-                    rounding_errors,
-                    grouped_grad,
-                    row,
-                    gk,
-                    total,
-                )
-
-
-def group_norm_grad_kernel(frame):
-    sum_value_stored, scale_stored_shifted = frame.sum_value_stored, frame.scale_stored_shifted
-    weight, y_grad = frame.weight, frame.y_grad
-    scale_stored_shifted_2 = frame.scale_stored_shifted_2
-    scatter_sum_grouped_grad_stored, x_grad = frame.scatter_sum_grouped_grad_stored, frame.x_grad
-    weight_grad, bias_grad = frame.weight_grad, frame.bias_grad
+def group_norm_grad_stage_3(frame):
+    sum_value_stored_2, scale_stored_shifted = frame.sum_value_stored_2, frame.scale_stored_shifted
+    y_grad, weight_grad, bias_grad = frame.y_grad, frame.weight_grad, frame.bias_grad
     sum_value_slot, along_B = frame.sum_value_slot, frame.along_B
     sum_y_grad_slot, along_B_batch = frame.sum_y_grad_slot, frame.along_B_batch
     for tile in tiles(frame):
@@ -179,16 +62,62 @@ def group_norm_grad_kernel(frame):
             sum_value_so_far = running_sum(sum_value_slot, row)
             for b in sweep(along_B, row, 0):
                 scale_value = scale_stored_shifted[row, b]
-                accumulate(sum_value_so_far, b, sum_value_stored[row, b], scale_value)
+                accumulate(sum_value_so_far, b, sum_value_stored_2[row, b], scale_value)
             sum_value = result(sum_value_so_far)
             sum_y_grad_so_far = running_sum(sum_y_grad_slot, row)
-            weight_row = weight[row]
             for bb in sweep(along_B_batch, row, 0):
-                y_grad_bb = y_grad[row, bb]
-                accumulate(sum_y_grad_so_far, bb, y_grad_bb)
-                product_2 = scale_stored_shifted_2[row, bb] * weight_row
-                fma_y_grad = fma(y_grad_bb, product_2, scatter_sum_grouped_grad_stored[row, bb])
-                x_grad[row, bb] = fma_y_grad
+                accumulate(sum_y_grad_so_far, bb, y_grad[row, bb])
             sum_y_grad = result(sum_y_grad_so_far)
             weight_grad[row] = sum_value
             bias_grad[row] = sum_y_grad
+
+
+def group_norm_grad_stage_4(frame):
+    sum_y_grad_stored_shifted = frame.sum_y_grad_stored_shifted
+    weight_shifted, sum_value_stored_3 = frame.weight_shifted, frame.sum_value_stored_3
+    sum_value_slot, along_K = frame.sum_value_slot, frame.along_K
+    for tile in tiles(frame):
+        for row in tile:
+            sum_value_so_far = running_sum(sum_value_slot, row)
+            for k in sweep(along_K, row, 0):
+                product_2 = sum_y_grad_stored_shifted[row, k] * weight_shifted[row, k]
+                accumulate(sum_value_so_far, k, product_2)
+            sum_value = result(sum_value_so_far)
+            sum_value_stored_3[row] = sum_value
+
+
+def group_norm_grad_stage_5(frame):
+    sum_value_stored_2_shifted = frame.sum_value_stored_2_shifted
+    weight_shifted, sum_value_stored_4 = frame.weight_shifted, frame.sum_value_stored_4
+    sum_value_slot, along_K = frame.sum_value_slot, frame.along_K
+    for tile in tiles(frame):
+        for row in tile:
+            sum_value_so_far = running_sum(sum_value_slot, row)
+            for k in sweep(along_K, row, 0):
+                product_2 = sum_value_stored_2_shifted[row, k] * weight_shifted[row, k]
+                accumulate(sum_value_so_far, k, product_2)
+            sum_value = result(sum_value_so_far)
+            sum_value_stored_4[row] = sum_value
+
+
+def group_norm_grad_kernel(frame):
+    x, sum_value_stored_shifted = frame.x, frame.sum_value_stored_shifted
+    sum_value_stored_4_shifted = frame.sum_value_stored_4_shifted
+    scale_stored_shifted, y_grad, weight = frame.scale_stored_shifted, frame.y_grad, frame.weight
+    sum_value_stored_3_shifted, x_grad = frame.sum_value_stored_3_shifted, frame.x_grad
+    count_slot, along_batch_K = frame.count_slot, frame.along_batch_K
+    along_B_C_batch, product = frame.along_B_C_batch, frame.product
+    for tile in tiles(frame):
+        for row in tile:
+            count_so_far = running_sum(count_slot, row)
+            for bk in sweep(along_batch_K, row, 0):
+                accumulate(count_so_far, bk, 1)
+            count = result(count_so_far)
+            for bcb in sweep(along_B_C_batch, row, 1):
+                centered = x[row, bcb] - sum_value_stored_shifted[row, bcb] / product
+                scale_value = scale_stored_shifted[row, bcb]
+                product_2 = sum_value_stored_4_shifted[row, bcb] / count * scale_value
+                difference = -(sum_value_stored_3_shifted[row, bcb] / count)
+                fma_y_grad = fma(y_grad[row, bcb], weight[row, bcb], difference)
+                fma_value = fma(-centered, product_2 * scale_value, fma_y_grad)
+                x_grad[row, bcb] = fma_value * scale_value

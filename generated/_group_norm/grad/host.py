@@ -6,7 +6,7 @@ from opgen.core.signature import Numeric, Signature, Switch, Tensor
 from opgen.core.terms import Variable, promoted
 from opgen.runtime.binding import Call
 from opgen.runtime.op import Operator
-from opgen.runtime.tiling.nest import Counts, Loop, Nest, Reads, Running, Shift, Temporary, Writes
+from opgen.runtime.tiling.nest import Kept, Loop, Nest, Reads, Running, Shift, Temporary, Writes
 from opgen.runtime.tiling.tiler import Tiler
 
 T = Variable("T", CLASSES["float"])
@@ -40,11 +40,8 @@ def derive(call: Call) -> None:
     call.define("K", C // G)
     K = call.size("K")
     call.require((G > 0) & (C == G * K), "the channels must divide evenly into groups")
-    call.define("C_member", K)
     call.send("product", K * call.size("..."))
     call.send("eps", call.attribute("eps"))
-    call.send("value", C // K)
-    call.send("K", K)
     call.locate("K", K)
 
 
@@ -53,21 +50,6 @@ def tile(tiler: Tiler) -> None:
     tiler.add(
         Nest(
             "group_norm_grad_stage",
-            outer=(),
-            views=(
-                Counts("index_G", "G", loop="along_G"),
-                Writes("where_value_stored", "where_value_stored", loop="along_G"),
-            ),
-            cost=0,
-            loops=(Loop("along_C_member", ("C_member",), cost=1), Loop("along_G", ("G",), cost=2)),
-            phases=2,
-            running=(Running("max_value_slot", promoted(DType.bool), "along_C_member"),),
-            temporaries=(Temporary("where_value_stored", promoted(DType.bool), ("G",)),),
-        ),
-    )
-    tiler.add(
-        Nest(
-            "group_norm_grad_stage_2",
             outer=("B", "G"),
             views=(
                 Reads(
@@ -76,30 +58,38 @@ def tile(tiler: Tiler) -> None:
                     loop="along_batch_K",
                     shifts=(Shift("C", "K", per="G"), Shift("C", 1, per="K")),
                 ),
-                Writes("sum_grouped_stored", "sum_grouped_stored"),
+                Writes("scale_stored", "scale_stored"),
+                Writes("sum_value_stored", "sum_value_stored"),
             ),
-            cost=0,
-            loops=(Loop("along_batch_K", ("...", "K"), cost=1),),
-            phases=1,
-            running=(Running("sum_grouped_slot", promoted(T), "along_batch_K"),),
-            temporaries=(Temporary("sum_grouped_stored", promoted(T), ("B", "G")),),
+            cost=15,
+            loops=(Loop("along_batch_K", ("...", "K"), cost=3),),
+            phases=2,
+            running=(
+                Running("sum_value_slot", promoted(T), "along_batch_K"),
+                Running("sum_value_slot_2", promoted(T), "along_batch_K", phase=1),
+            ),
+            kept=(Kept("x_value_kept", promoted(T), "along_batch_K"),),
+            temporaries=(
+                Temporary("scale_stored", promoted(T), ("B", "G")),
+                Temporary("sum_value_stored", promoted(T), ("B", "G")),
+            ),
         ),
     )
     tiler.add(
         Nest(
-            "group_norm_grad_stage_3",
+            "group_norm_grad_stage_2",
             outer=("B", "C"),
             views=(
                 Reads("y_grad", "y_grad", loop="along_batch"),
-                Reads("x", "x", loop="along_batch", needed_by=("sum_value_stored",)),
+                Reads("x", "x", loop="along_batch", needed_by=("sum_value_stored_2",)),
                 Reads(
-                    "sum_grouped_stored_shifted",
-                    "sum_grouped_stored",
+                    "sum_value_stored_shifted",
+                    "sum_value_stored",
                     shifts=(Shift("G", 1, per="C", block="K"),),
-                    needed_by=("sum_value_stored",),
+                    needed_by=("sum_value_stored_2",),
                 ),
                 Writes("sum_y_grad_stored", "sum_y_grad_stored"),
-                Writes("sum_value_stored", "sum_value_stored"),
+                Writes("sum_value_stored_2", "sum_value_stored_2"),
             ),
             cost=1,
             loops=(Loop("along_batch", ("...",), cost=3),),
@@ -110,7 +100,38 @@ def tile(tiler: Tiler) -> None:
             ),
             temporaries=(
                 Temporary("sum_y_grad_stored", promoted(T), ("B", "C")),
-                Temporary("sum_value_stored", promoted(T), ("B", "C")),
+                Temporary("sum_value_stored_2", promoted(T), ("B", "C")),
+            ),
+        ),
+    )
+    tiler.add(
+        Nest(
+            "group_norm_grad_stage_3",
+            outer=("C",),
+            views=(
+                Reads(
+                    "sum_value_stored_2",
+                    "sum_value_stored_2",
+                    loop="along_B",
+                    needed_by=("weight_grad",),
+                ),
+                Reads(
+                    "scale_stored_shifted",
+                    "scale_stored",
+                    loop="along_B",
+                    shifts=(Shift("G", 1, per="C", block="K"),),
+                    needed_by=("weight_grad",),
+                ),
+                Reads("y_grad", "y_grad", loop="along_B_batch", needed_by=("bias_grad",)),
+                Writes("weight_grad", "weight_grad"),
+                Writes("bias_grad", "bias_grad"),
+            ),
+            cost=0,
+            loops=(Loop("along_B", ("B",), cost=1), Loop("along_B_batch", ("B", "..."), cost=1)),
+            phases=1,
+            running=(
+                Running("sum_value_slot", promoted(T), "along_B"),
+                Running("sum_y_grad_slot", promoted(T), "along_B_batch"),
             ),
         ),
     )
@@ -120,61 +141,24 @@ def tile(tiler: Tiler) -> None:
             outer=("B", "G"),
             views=(
                 Reads(
-                    "x_shifted",
-                    "x",
-                    loop="along_batch_K",
+                    "sum_y_grad_stored_shifted",
+                    "sum_y_grad_stored",
+                    loop="along_K",
                     shifts=(Shift("C", "K", per="G"), Shift("C", 1, per="K")),
-                    needed_by=("quotient_stored", "scale_stored"),
-                ),
-                Reads("sum_grouped_stored", "sum_grouped_stored"),
-                Reads(
-                    "sum_value_stored_shifted",
-                    "sum_value_stored",
-                    loop="along_C_member",
-                    shifts=(Shift("C", "K", per="G"), Shift("C", 1, per="C_member")),
-                    needed_by=("quotient_stored",),
                 ),
                 Reads(
                     "weight_shifted",
                     "weight",
-                    loop="along_C_member",
-                    shifts=(Shift("C", "K", per="G"), Shift("C", 1, per="C_member")),
-                    needed_by=("quotient_stored",),
+                    loop="along_K",
+                    shifts=(Shift("C", "K", per="G"), Shift("C", 1, per="K")),
                 ),
-                Counts("index_G", "G", needed_by=("quotient_stored",)),
-                Writes("quotient_stored", "quotient_stored"),
-                Writes("scale_stored", "scale_stored"),
-                Writes("center_stored", "center_stored"),
+                Writes("sum_value_stored_3", "sum_value_stored_3"),
             ),
-            cost=22,
-            loops=(
-                Loop("along_batch_K", ("...", "K"), cost=2),
-                Loop("along_C_member", ("C_member",), cost=1),
-            ),
+            cost=0,
+            loops=(Loop("along_K", ("K",), cost=2),),
             phases=1,
-            running=(
-                Running("sum_value_slot", promoted(T), "along_batch_K"),
-                Running("sum_value_slot_2", promoted(T), "along_C_member"),
-            ),
-            temporaries=(
-                Temporary("quotient_stored", promoted(T), ("B", "G")),
-                Temporary("scale_stored", promoted(T), ("B", "G")),
-                Temporary("center_stored", promoted(T), ("B", "G")),
-            ),
-        ),
-    )
-    tiler.add(
-        Nest(
-            "group_norm_grad_hoisted",
-            outer=("G", "C_member"),
-            views=(
-                Counts("index_G", "G"),
-                Counts("index_C_member", "C_member"),
-                Writes("value_stored", "value_stored"),
-            ),
-            cost=14,
-            temporaries=(Temporary("value_stored", promoted(DType.i64), ("G", "C_member")),),
-            serves=("B", "G", "C_member"),
+            running=(Running("sum_value_slot", promoted(T), "along_K"),),
+            temporaries=(Temporary("sum_value_stored_3", promoted(T), ("B", "G")),),
         ),
     )
     tiler.add(
@@ -183,143 +167,67 @@ def tile(tiler: Tiler) -> None:
             outer=("B", "G"),
             views=(
                 Reads(
-                    "sum_y_grad_stored_shifted",
-                    "sum_y_grad_stored",
-                    loop="along_C_member",
-                    shifts=(Shift("C", "K", per="G"), Shift("C", 1, per="C_member")),
-                ),
-                Counts("index_G", "G"),
-                Counts(
-                    "index_C_member",
-                    "C_member",
-                    loop="along_C_member",
-                    spared_by=("value_stored",),
-                ),
-                Reads("value_stored", "value_stored", loop="along_C_member"),
-                Reads(
-                    "scale_stored",
-                    "scale_stored",
-                    loop="along_C_member",
-                    gathered=("G",),
-                    varies=("G", "C_member"),
+                    "sum_value_stored_2_shifted",
+                    "sum_value_stored_2",
+                    loop="along_K",
+                    shifts=(Shift("C", "K", per="G"), Shift("C", 1, per="K")),
                 ),
                 Reads(
                     "weight_shifted",
                     "weight",
-                    loop="along_C_member",
-                    shifts=(Shift("C", "K", per="G"), Shift("C", 1, per="C_member")),
-                ),
-                Reads("where_value_stored", "where_value_stored"),
-                Writes("where_value_stored_2", "where_value_stored_2"),
-            ),
-            cost=4,
-            loops=(Loop("along_C_member", ("C_member",), cost=4),),
-            phases=1,
-            running=(Running("sum_value_slot", promoted(T), "along_C_member"),),
-            temporaries=(Temporary("where_value_stored_2", promoted(T), ("B", "G")),),
-        ),
-    )
-    tiler.add(
-        Nest(
-            "group_norm_grad_clear",
-            outer=("B", "C", "..."),
-            views=(Writes("scatter_sum_grouped_grad_stored", "scatter_sum_grouped_grad_stored"),),
-            cost=0,
-            temporaries=(
-                Temporary("scatter_sum_grouped_grad_stored", promoted(T), ("B", "C", "...")),
-            ),
-            dtypes={"T": promoted(T)},
-            sources=("x",),
-        ),
-    )
-    tiler.add(
-        Nest(
-            "group_norm_grad_stage_6",
-            outer=("B", "..."),
-            views=(
-                Reads("where_value_stored", "where_value_stored", loop="along_G_K"),
-                Reads("quotient_stored", "quotient_stored", loop="along_G_K"),
-                Reads(
-                    "x_shifted",
-                    "x",
-                    loop="along_G_K",
+                    loop="along_K",
                     shifts=(Shift("C", "K", per="G"), Shift("C", 1, per="K")),
                 ),
-                Reads("center_stored", "center_stored", loop="along_G_K"),
-                Reads("where_value_stored_2", "where_value_stored_2", loop="along_G_K"),
-                Counts("index_G", "G", loop="along_G_K"),
-                Counts("index_K", "K", loop="along_G_K"),
-                Writes(
-                    "scatter_sum_grouped_grad_stored",
-                    "scatter_sum_grouped_grad_stored",
-                    loop="along_G_K",
-                    gathered=("C",),
-                    varies=("G", "K"),
-                ),
-                Writes(
-                    "rounding_errors",
-                    "rounding_errors",
-                    loop="along_G_K",
-                    gathered=("C",),
-                    varies=("G", "K"),
-                ),
+                Writes("sum_value_stored_4", "sum_value_stored_4"),
             ),
             cost=0,
-            loops=(Loop("along_G_K", ("G", "K"), cost=9),),
+            loops=(Loop("along_K", ("K",), cost=2),),
             phases=1,
-            running=(Running("scatter_sum_grouped_grad_slot", promoted(T), "along_G_K"),),
-            temporaries=(
-                Temporary("scatter_sum_grouped_grad_stored", promoted(T), ("B", "C", "...")),
-                Temporary("rounding_errors", promoted(T), ("B", "C", "...")),
-            ),
-            scatters=True,
-            sources=("x",),
+            running=(Running("sum_value_slot", promoted(T), "along_K"),),
+            temporaries=(Temporary("sum_value_stored_4", promoted(T), ("B", "G")),),
         ),
     )
     tiler.add(
         Nest(
             "group_norm_grad_kernel",
-            outer=("C",),
+            outer=(),
             views=(
+                Reads("x", "x", loop="along_B_C_batch"),
                 Reads(
+                    "sum_value_stored_shifted",
                     "sum_value_stored",
-                    "sum_value_stored",
-                    loop="along_B",
-                    needed_by=("weight_grad",),
+                    loop="along_B_C_batch",
+                    shifts=(Shift("G", 1, per="C", block="K"),),
+                ),
+                Reads(
+                    "sum_value_stored_4_shifted",
+                    "sum_value_stored_4",
+                    loop="along_B_C_batch",
+                    shifts=(Shift("G", 1, per="C", block="K"),),
                 ),
                 Reads(
                     "scale_stored_shifted",
                     "scale_stored",
-                    loop="along_B",
+                    loop="along_B_C_batch",
                     shifts=(Shift("G", 1, per="C", block="K"),),
-                    needed_by=("x_grad", "weight_grad"),
                 ),
-                Reads("y_grad", "y_grad", loop="along_B_batch", needed_by=("x_grad", "bias_grad")),
+                Reads("y_grad", "y_grad", loop="along_B_C_batch"),
+                Reads("weight", "weight", loop="along_B_C_batch"),
                 Reads(
-                    "scale_stored_shifted_2",
-                    "scale_stored",
-                    loop="along_B_batch",
+                    "sum_value_stored_3_shifted",
+                    "sum_value_stored_3",
+                    loop="along_B_C_batch",
                     shifts=(Shift("G", 1, per="C", block="K"),),
-                    needed_by=("x_grad", "weight_grad"),
                 ),
-                Reads("weight", "weight", needed_by=("x_grad",)),
-                Reads(
-                    "scatter_sum_grouped_grad_stored",
-                    "scatter_sum_grouped_grad_stored",
-                    loop="along_B_batch",
-                    needed_by=("x_grad",),
-                ),
-                Writes("x_grad", "x_grad", loop="along_B_batch"),
-                Writes("weight_grad", "weight_grad"),
-                Writes("bias_grad", "bias_grad"),
+                Writes("x_grad", "x_grad", loop="along_B_C_batch"),
             ),
             cost=0,
-            loops=(Loop("along_B", ("B",), cost=1), Loop("along_B_batch", ("B", "..."), cost=3)),
-            phases=1,
-            running=(
-                Running("sum_value_slot", promoted(T), "along_B"),
-                Running("sum_y_grad_slot", promoted(T), "along_B_batch"),
+            loops=(
+                Loop("along_batch_K", ("...", "K"), cost=1),
+                Loop("along_B_C_batch", ("B", "C", "..."), cost=11),
             ),
+            phases=2,
+            running=(Running("count_slot", promoted(DType.i64), "along_batch_K"),),
         ),
     )
 

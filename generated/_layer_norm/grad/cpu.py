@@ -5,64 +5,49 @@ numba compiles one for each tiling key. A value is a SIMD vector. A loop positio
 which masks every access through it.
 """
 
-from opgen.runtime.kernel.language import (
-    accumulate,
-    fma,
-    has,
-    result,
-    rsqrt,
-    running_sum,
-    sweep,
-    tiles,
-)
+from opgen.runtime.kernel.language import accumulate, fma, result, rsqrt, running_sum, sweep, tiles
 
 
 def layer_norm_grad_stage(frame):
-    x, y_grad, weight = frame.x, frame.y_grad, frame.weight
-    centered_grad_kept, x_grad = frame.centered_grad_kept, frame.x_grad
-    rsqrt_value_stored, quotient_stored = frame.rsqrt_value_stored, frame.quotient_stored
-    sum_x_slot, along_N, sum_value_slot = frame.sum_x_slot, frame.along_N, frame.sum_value_slot
-    sum_value_slot_2, N = frame.sum_value_slot_2, frame.N
-    sum_centered_grad_slot, eps = frame.sum_centered_grad_slot, frame.eps
+    x, y_grad, weight, x_grad = frame.x, frame.y_grad, frame.weight, frame.x_grad
+    rsqrt_value_stored, center_stored = frame.rsqrt_value_stored, frame.center_stored
+    sum_x_slot, sum_value_slot, along_N = frame.sum_x_slot, frame.sum_value_slot, frame.along_N
+    sum_value_slot_2, sum_value_slot_3, N = frame.sum_value_slot_2, frame.sum_value_slot_3, frame.N
+    eps = frame.eps
     for tile in tiles(frame):
         for row in tile:
             sum_x_so_far = running_sum(sum_x_slot, row)
+            sum_value_so_far = running_sum(sum_value_slot, row)
             for n in sweep(along_N, row, 0):
                 accumulate(sum_x_so_far, n, x[row, n])
+                accumulate(sum_value_so_far, n, y_grad[row, n] * weight[row, n])
             sum_x = result(sum_x_so_far)
-            sum_value_so_far = running_sum(sum_value_slot, row)
-            sum_value_so_far_2 = running_sum(sum_value_slot_2, row)
-            quotient = sum_x / N
-            for n in sweep(along_N, row, 1):
-                centered = x[row, n] - quotient
-                accumulate(sum_value_so_far, n, centered, centered)
-                accumulate(sum_value_so_far_2, n, y_grad[row, n] * weight[row, n], centered)
             sum_value = result(sum_value_so_far)
+            sum_value_so_far_2 = running_sum(sum_value_slot_2, row)
+            sum_value_so_far_3 = running_sum(sum_value_slot_3, row)
+            center = sum_x / N
+            for n in sweep(along_N, row, 1):
+                difference = x[row, n] - center
+                accumulate(sum_value_so_far_2, n, difference, difference)
+                product = y_grad[row, n] * weight[row, n]
+                accumulate(sum_value_so_far_3, n, product, difference)
             sum_value_2 = result(sum_value_so_far_2)
-            sum_centered_grad_so_far = running_sum(sum_centered_grad_slot, row)
-            variance = sum_value / N
+            sum_value_3 = result(sum_value_so_far_3)
+            variance = sum_value_2 / N
             rsqrt_value = rsqrt(variance + eps)
-            quotient_2 = sum_value_2 * 0.5 * rsqrt_value * rsqrt_value * rsqrt_value / N
+            quotient = sum_value_3 * 0.5 * rsqrt_value * rsqrt_value * rsqrt_value / N
+            quotient_2 = sum_value * rsqrt_value / N
             for n in sweep(along_N, row, 2):
                 product = y_grad[row, n] * weight[row, n]
-                centered = x[row, n] - quotient
-                centered_grad = fma(product, rsqrt_value, -(quotient_2 * centered * 2.0))
-                accumulate(sum_centered_grad_so_far, n, centered_grad)
-                centered_grad_kept[row, n] = centered_grad
-            sum_centered_grad = result(sum_centered_grad_so_far)
-            quotient_3 = sum_centered_grad / N
-            for n in sweep(along_N, row, 3):
-                product = y_grad[row, n] * weight[row, n]
-                centered = x[row, n] - quotient
-                centered_grad_anew = fma(product, rsqrt_value, -(quotient_2 * centered * 2.0))
-                centered_grad = centered_grad_kept[row, n] if has(centered_grad_kept) else centered_grad_anew  # fmt: skip  # noqa: E501
-                x_grad[row, n] = centered_grad - quotient_3
+                difference = x[row, n] - center
+                fma_value = fma(product, rsqrt_value, -(quotient * difference * 2.0))
+                x_grad[row, n] = fma_value - quotient_2
             rsqrt_value_stored[row] = rsqrt_value
-            quotient_stored[row] = quotient
+            center_stored[row] = center
 
 
 def layer_norm_grad_kernel(frame):
-    y_grad, x, quotient_stored = frame.y_grad, frame.x, frame.quotient_stored
+    y_grad, x, center_stored = frame.y_grad, frame.x, frame.center_stored
     rsqrt_value_stored, weight_grad = frame.rsqrt_value_stored, frame.weight_grad
     bias_grad = frame.bias_grad
     sum_value_slot, sum_y_grad_slot = frame.sum_value_slot, frame.sum_y_grad_slot
@@ -73,8 +58,9 @@ def layer_norm_grad_kernel(frame):
             sum_y_grad_so_far = running_sum(sum_y_grad_slot, row)
             for b in sweep(along_batch, row, 0):
                 y_grad_b = y_grad[row, b]
-                centered = x[row, b] - quotient_stored[row, b]
-                accumulate(sum_value_so_far, b, y_grad_b, centered * rsqrt_value_stored[row, b])
+                center = center_stored[row, b]
+                product = (x[row, b] - center) * rsqrt_value_stored[row, b]
+                accumulate(sum_value_so_far, b, y_grad_b, product)
                 accumulate(sum_y_grad_so_far, b, y_grad_b)
             sum_value = result(sum_value_so_far)
             sum_y_grad = result(sum_y_grad_so_far)

@@ -6,7 +6,8 @@
 #   op rms_norm<T: float>(x: T[..., N], weight: T[N] = 1, eps: float = 1e-6) -> (y: T[..., N]) {
 #       """Divides the last axis by its root mean square, then scales it.
 #
-#       `eps` is added to the mean square.
+#       `eps` is added to the mean square. Unlike torch's, it takes no `normalized_shape`, and the
+#       default `eps` is the same for every dtype.
 #       """
 #       let mean_square = mean(x * x, N)
 #       y = x * rsqrt(mean_square + eps) * weight

@@ -6,7 +6,7 @@
 #   op softplus<T: float>(x: T[...], beta: float = 1, threshold: float = 20) -> (y: T[...]) {
 #       """log(1 + exp(beta x)) / beta, or just `x` where beta x is above `threshold`."""
 #       let z = beta * x
-#       y = where(z > threshold, x, (maximum(z, 0) + log1p(exp(-abs(z)))) / beta)
+#       y = where(z > threshold, x, (maximum(z, 0) + log1p(exp(-abs(z)))) * (1 / beta))
 #       x.grad = y.grad * where(z > threshold, 1, sigmoid(z))
 #       reference "np.where(beta * x > threshold, x, np.logaddexp(0, beta * x) / beta)"
 #       example (x = [0.0, 90.0, -40.0]) -> (y = [log(2), 90.0, exp(-40)])

@@ -10,7 +10,7 @@ from opgen.check.scope import Scope
 from opgen.check.values import check_uniform
 from opgen.check.widening import fitted, narrowed
 from opgen.core import signature as sig
-from opgen.core.dtypes import Kind
+from opgen.core.dtypes import DType, Kind
 from opgen.core.terms import kinds
 from opgen.ir.nodes import Const
 from opgen.ir.op import Default
@@ -28,6 +28,11 @@ def with_default(
         case sig.Axis():
             axes = attribute_literal(parameter, default, scope)
             return replace(parameter, default=axes, required=False)
+        case sig.DTypeChoice() if isinstance(default, tree.Name) and default.text == "inferred":
+            if not {DType.i64, DType.f32} <= set(parameter.variable.choices):
+                message = f"`inferred` gives i64 or f32, so {parameter.variable} must allow both"
+                raise fault(default.span, message)
+            return replace(parameter, computed=True)
         case sig.Shape() | sig.DTypeChoice():
             return replace(parameter, default=attribute_literal(parameter, default, scope))
         case sig.Switch():

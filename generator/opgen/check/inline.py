@@ -14,8 +14,8 @@ from opgen.check.sites import Site, aims
 from opgen.check.values import Several, Value
 from opgen.check.widening import WIDEST, fitted
 from opgen.core import signature as sig
-from opgen.core.dtypes import DType
-from opgen.core.signature import BATCH
+from opgen.core.dtypes import DType, Kind
+from opgen.core.signature import BATCH, inferred_dtype
 from opgen.core.terms import (
     Mapped,
     Term,
@@ -177,6 +177,13 @@ def _rest(
     return lower.scope.in_order(rest)
 
 
+def _stand_in(parameter: sig.Attribute, given: Given, passed: Passed) -> float | None:
+    """A Python number of the kind that is passed for it, if any is."""
+    if not (isinstance(parameter, sig.Numeric) and parameter.name in given):
+        return None
+    return 0.0 if any(Kind.REAL in kinds(node.type) for node in passed[parameter.name]) else 0
+
+
 def _bind_variable(
     lower: Lowering, variable: Variable, signature: sig.Signature, given: Given, passed: Passed
 ) -> Term:
@@ -199,6 +206,10 @@ def _bind_variable(
                     found.append((mapped("real", node.storage), given[p.name].span))
     if not stored and chooser and chooser.default:
         return chooser.default
+    if not stored and chooser and chooser.computed:
+        return inferred_dtype(
+            signature, (_stand_in(p, given, passed) for p in signature.attributes)
+        )
     if not stored and not numbers:
         return DType.f32 if DType.f32 in variable.choices else variable.choices[0]
     terms = {_allowed(term, variable, signature.name, span) for term, span in stored or numbers}

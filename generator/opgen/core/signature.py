@@ -4,6 +4,7 @@ A `default` of None means that there is none or, if the parameter is `computed`,
 expression over sizes and other attributes, which the op's `derive` function evaluates.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -81,6 +82,8 @@ class DTypeChoice:
     name: str
     variable: Variable
     default: DType | None = None
+    computed: bool = False
+    """Whether it is `inferred` by default: see `inferred_dtype`."""
 
 
 Attribute = Numeric | Switch | Axis | Shape | DTypeChoice
@@ -90,7 +93,7 @@ Parameter = Tensor | Attribute
 def is_required(parameter: Parameter) -> bool:
     if isinstance(parameter, Axis):
         return parameter.required
-    computed = isinstance(parameter, Tensor | Numeric | Switch) and parameter.computed
+    computed = not isinstance(parameter, Shape) and parameter.computed
     return parameter.default is None and not computed
 
 
@@ -146,6 +149,10 @@ class Signature:
     def takes_shape(self) -> bool:
         return any(isinstance(each, Shape) for each in self.parameters)
 
+    @cached_property
+    def infers_dtype(self) -> bool:
+        return any(isinstance(each, DTypeChoice) and each.computed for each in self.parameters)
+
     @property
     def takes_device(self) -> bool:
         return not self.inputs
@@ -154,6 +161,16 @@ class Signature:
 def carries_gradient(tensor: Tensor) -> bool:
     """Whether it is real or complex in some call."""
     return max(kinds(tensor.dtype)) >= Kind.REAL
+
+
+def inferred_dtype(signature: Signature, attributes: Iterable[object]) -> DType:
+    """What a `dtype` that is `inferred` comes to, given the value or None for each attribute."""
+    for parameter, given in zip(signature.attributes, attributes, strict=True):
+        value = parameter.default if given is None else given
+        numbers = value if isinstance(value, tuple | list) else (value,)
+        if any(isinstance(each, float) for each in numbers):
+            return DType.f32
+    return DType.i64
 
 
 def repeats_dim(gradient: str) -> str:

@@ -22,6 +22,7 @@ from opgen.core.signature import (
     Shape,
     Signature,
     Tensor,
+    inferred_dtype,
     is_required,
 )
 from opgen.core.terms import Term, Variable, resolve, variables
@@ -204,7 +205,9 @@ def _bind_dtypes(signature: Signature, arguments: Mapping[str, Any]) -> dict[str
     for each in signature.attributes:
         if isinstance(each, DTypeChoice):
             chosen = arguments.get(each.name)
-            chosen = each.default if chosen is None else chosen
+            if chosen is None:
+                numbers = (arguments.get(p.name) for p in signature.attributes)
+                chosen = each.default or inferred_dtype(signature, numbers)
             name = chosen if isinstance(chosen, str) else np.dtype(chosen).name
             typed.append((each.variable, DType(name)))
 

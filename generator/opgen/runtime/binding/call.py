@@ -74,6 +74,8 @@ class Call:
         other = object.__new__(type(self))
         vars(other).update(vars(self))
         other._dimensions = self._dimensions.before_definitions()
+        if self.signature.infers_dtype:
+            other.dtypes = bind_dtypes(self.signature, list(map(evidence, self.inputs)), attributes)
         other._take_values(attributes)
         return other
 
@@ -182,7 +184,8 @@ class Call:
     def has_geometry_of(self, original: Self) -> bool:
         """Whether the new numbers of `with_numbers` have changed nothing that tiling sees."""
         same_sizes = self._dimensions.sizes == original._dimensions.sizes
-        return same_sizes and (self._switches, self._located) == (
+        return same_sizes and (self.dtypes, self._switches, self._located) == (
+            original.dtypes,
             original._switches,
             original._located,
         )

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from opgen.core.dtypes import DType, Kind
 from opgen.core.errors import DTypeError
-from opgen.core.signature import DTypeChoice, Signature, Tensor
+from opgen.core.signature import DTypeChoice, Signature, Tensor, inferred_dtype
 from opgen.core.terms import Term, Variable, resolve, variables
 from opgen.runtime.binding.attributes import or_default
 from opgen.runtime.tensor_type import as_dtype
@@ -26,7 +26,9 @@ def bind_dtypes(
             loose.append((tensor, evidence))
     for parameter, value in zip(signature.attributes, attributes, strict=True):
         if isinstance(parameter, DTypeChoice):
-            dtype = as_dtype(or_default(parameter, value), parameter.name)
+            if (value := or_default(parameter, value)) is None:
+                value = inferred_dtype(signature, attributes)
+            dtype = as_dtype(value, parameter.name)
             fixed.append((parameter.name, parameter.variable, dtype))
     for name, term, dtype in fixed:
         if isinstance(term, DType) and dtype is not term:
