@@ -85,17 +85,17 @@ def mixed() -> Iterator[Row]:
 
     from opgen import ops
 
-    t, square = torch.randn(256, 1000), torch.randn(192, 192)
-    x, matrix = t.numpy(), square.numpy()
+    t, square = torch.randn(512, 1000), torch.randn(128, 128)
+    x, matrix, few = t.numpy(), square.numpy(), t[:128]
     for name, ours, theirs in (
-        ("tensor, then torch.exp", lambda: ops.gelu(t), lambda: torch.exp(t)),
+        ("tensor, then torch.exp", lambda: ops.gelu(t), lambda: torch.exp(few)),
         ("tensor, then torch.mm", lambda: ops.gelu(t), lambda: torch.mm(square, square)),
-        ("array, then torch.exp", lambda: ops.gelu(x), lambda: torch.exp(t)),
+        ("array, then torch.exp", lambda: ops.gelu(x), lambda: torch.exp(few)),
         ("array, then np.matmul", lambda: ops.gelu(x), lambda: np.matmul(matrix, matrix)),
     ):
         apart = _alone(ours) + _alone(theirs)
         together = _alone(lambda ours=ours, theirs=theirs: (ours(), theirs()))
-        yield Row(f"gelu of a [256, 1000] {name}", together, "the two apart", apart, 1.25)
+        yield Row(f"gelu of a [512, 1000] {name}", together, "the two apart", apart, 1.25)
 
 
 def _alone(call: Callable[[], object]) -> float:
