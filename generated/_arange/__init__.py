@@ -21,7 +21,7 @@
 #       dim N = cast(maximum(ceil(steps), 0), i64)
 #       y = cast(first + index(N) * step, T)
 #       reference "np.arange(*([0, start] if np.isnan(stop) else [start, stop]), step).clip("
-#           "*([np.iinfo(dtype).min, np.iinfo(dtype).max] if dtype.kind in 'iu' else [-np.inf, np.inf]))"  # noqa: E501
+#           "*([np.iinfo(dtype).min, np.iinfo(dtype).max] if dtype.kind in 'iu' else [None, np.inf]))"  # noqa: E501
 #       example (start = 3) -> (y = [0, 1, 2])
 #       example (start = 0, stop = 1, step = 0.25) -> (y = [0.0, 0.25, 0.5, 0.75])
 #       example (start = 5, stop = 0, step = -2, dtype = u8) -> (y = [5, 3, 1])

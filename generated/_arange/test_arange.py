@@ -14,7 +14,7 @@ from . import arange as function
 
 
 def reference(start, stop, step, dtype):
-    return np.arange(*([0, start] if np.isnan(stop) else [start, stop]), step).clip(*([np.iinfo(dtype).min, np.iinfo(dtype).max] if dtype.kind in 'iu' else [-np.inf, np.inf]))  # fmt: skip  # noqa: E501
+    return np.arange(*([0, start] if np.isnan(stop) else [start, stop]), step).clip(*([np.iinfo(dtype).min, np.iinfo(dtype).max] if dtype.kind in 'iu' else [None, np.inf]))  # fmt: skip  # noqa: E501
 
 
 spec = loads(Path(__file__).with_name("ir.json").read_text(encoding="utf-8"))

@@ -9,8 +9,9 @@
 #       Several axes count as one, in row-major order. An empty one raises ShapeError.
 #       """
 #       y = argmax(x, N)
-#       reference "np.argmax(np.moveaxis(x, a := np.sort(np.arange(x.ndim)[np.r_[axis] if axis is not None"  # noqa: E501
-#           " else ...]), range(-len(a), 0)).reshape(*np.delete(x.shape, a), -1), -1)"
+#       reference "np.argmax(x, axis) if not isinstance(axis, tuple) else"
+#           " np.moveaxis(x, sorted(np.mod(axis, x.ndim)), range(len(axis)))"
+#           ".reshape(-1, *np.delete(x.shape, axis)).argmax(0)"
 #       example (x = [[2.0, 7.0, 7.0], [2.0, nan, 9.0]], axis = 1) -> (y = [1, 1])
 #       example (x = [[2, 7], [9, 1]]) -> (y = 2)
 #   }

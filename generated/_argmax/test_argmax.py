@@ -14,7 +14,7 @@ from . import argmax as function
 
 
 def reference(x, axis):
-    return np.argmax(np.moveaxis(x, (a := np.sort(np.arange(x.ndim)[np.r_[axis] if axis is not None else ...])), range(-len(a), 0)).reshape(*np.delete(x.shape, a), -1), -1)  # fmt: skip  # noqa: E501
+    return np.argmax(x, axis) if not isinstance(axis, tuple) else np.moveaxis(x, sorted(np.mod(axis, x.ndim)), range(len(axis))).reshape(-1, *np.delete(x.shape, axis)).argmax(0)  # fmt: skip  # noqa: E501
 
 
 spec = loads(Path(__file__).with_name("ir.json").read_text(encoding="utf-8"))

@@ -9,8 +9,9 @@
 #       Several axes count as one, in row-major order. An empty one raises ShapeError.
 #       """
 #       y = argmin(x, N)
-#       reference "np.argmin(np.moveaxis(x, a := np.sort(np.arange(x.ndim)[np.r_[axis] if axis is not None"  # noqa: E501
-#           " else ...]), range(-len(a), 0)).reshape(*np.delete(x.shape, a), -1), -1)"
+#       reference "np.argmin(x, axis) if not isinstance(axis, tuple) else"
+#           " np.moveaxis(x, sorted(np.mod(axis, x.ndim)), range(len(axis)))"
+#           ".reshape(-1, *np.delete(x.shape, axis)).argmin(0)"
 #       example (x = [[7.0, 2.0, 2.0], [2.0, nan, 1.0]], axis = 1) -> (y = [1, 1])
 #       example (x = [[2, 7], [9, 1]]) -> (y = 3)
 #   }

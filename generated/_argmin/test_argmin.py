@@ -14,7 +14,7 @@ from . import argmin as function
 
 
 def reference(x, axis):
-    return np.argmin(np.moveaxis(x, (a := np.sort(np.arange(x.ndim)[np.r_[axis] if axis is not None else ...])), range(-len(a), 0)).reshape(*np.delete(x.shape, a), -1), -1)  # fmt: skip  # noqa: E501
+    return np.argmin(x, axis) if not isinstance(axis, tuple) else np.moveaxis(x, sorted(np.mod(axis, x.ndim)), range(len(axis))).reshape(-1, *np.delete(x.shape, axis)).argmin(0)  # fmt: skip  # noqa: E501
 
 
 spec = loads(Path(__file__).with_name("ir.json").read_text(encoding="utf-8"))

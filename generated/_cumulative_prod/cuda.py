@@ -9,14 +9,13 @@ from opgen.runtime.kernel.language import advance, running_prod, sweep, tiles, w
 
 
 def cumulative_prod_kernel(frame):
-    index_P, x, y = frame.index_P, frame.x, frame.y
-    y_slot, along_P, include_initial = frame.y_slot, frame.along_P, frame.include_initial
-    N = frame.N
+    index_P, x_shifted, y = frame.index_P, frame.x_shifted, frame.y
+    y_slot, along_P, difference, N = frame.y_slot, frame.along_P, frame.difference, frame.N
     for tile in tiles(frame):
         for row in tile:
             y_so_far = running_prod(y_slot, row)
             for p in sweep(along_P, row, 0):
-                difference = index_P[row, p] - include_initial
-                condition = (difference >= 0) & (difference < N)
-                y_value = advance(y_so_far, p, where(condition, x[row, p, difference], 1))
+                difference_2 = index_P[row, p] - difference
+                condition = (difference_2 >= 0) & (difference_2 < N)
+                y_value = advance(y_so_far, p, where(condition, x_shifted[row, p], 1))
                 y[row, p] = y_value

@@ -6,7 +6,7 @@ from opgen.core.signature import Axis, Signature, Switch, Tensor
 from opgen.core.terms import Mapped, Variable, promoted
 from opgen.runtime.binding import Call
 from opgen.runtime.op import Operator
-from opgen.runtime.tiling.nest import Counts, Loop, Nest, Reads, Running, Writes
+from opgen.runtime.tiling.nest import Counts, Loop, Nest, Reads, Running, Shift, Writes
 from opgen.runtime.tiling.tiler import Tiler
 
 T = Variable("T", CLASSES["any"])
@@ -25,10 +25,11 @@ SIGNATURE = Signature(
 def derive(call: Call) -> None:
     """Works out sizes and defaults, checks conditions, and computes the kernels' numbers."""
     N = call.size("N")
-    include_initial = call.chosen("include_initial", True)
-    call.define("P", N + include_initial)
-    call.specialize("include_initial", include_initial)
+    call.define("P", N + call.chosen("include_initial", True))
+    difference = call.size("P") - N
+    call.send("difference", difference)
     call.send("N", N)
+    call.locate("difference", -difference)
 
 
 def tile(tiler: Tiler) -> None:
@@ -39,7 +40,12 @@ def tile(tiler: Tiler) -> None:
             outer=("...",),
             views=(
                 Counts("index_P", "P", loop="along_P"),
-                Reads("x", "x", loop="along_P", gathered=("N",), varies=("P",)),
+                Reads(
+                    "x_shifted",
+                    "x",
+                    loop="along_P",
+                    shifts=(Shift("N", 1, per="P"), Shift("N", "difference")),
+                ),
                 Writes("y", "y", loop="along_P"),
             ),
             cost=0,

@@ -24,8 +24,8 @@
 #       let shift = sum((sum(y.grad, ...) * weight)[C = member], K) / count
 #       let slope = sum((sum(y.grad * centered, ...) * weight)[C = member], K) / count * scale * scale  # noqa: E501
 #       x.grad = (y.grad * weight - shift[G = group] - centered * slope[G = group]) * scale[G = group]  # noqa: E501
-#       reference "(lambda g: ((g - g.mean(-1, keepdims=True)) / np.sqrt(g.var(-1, keepdims=True) + eps))"  # noqa: E501
-#           ".reshape(x.shape).T * weight[:, None] + bias[:, None])(x.reshape(len(x), num_groups, -1)).T"  # noqa: E501
+#       reference "(lambda g: ((g - g.mean(0)) / np.sqrt(g.var(0) + eps)).T.reshape(x.shape).T"
+#           " * weight[:, None] + bias[:, None])(x.reshape(len(x), num_groups, -1).T).T"
 #       example (x = [[1.0, 5.0, 30.0, 10.0]], num_groups = 2, bias = [0.0, 0.0, 1.0, 2.0], eps = 0.0)  # noqa: E501
 #           -> (y = [[-1.0, 1.0, 2.0, 1.0]])
 #   }

@@ -17,7 +17,7 @@ from .grad import group_norm_grad as gradient_function
 
 
 def reference(x, num_groups, weight, bias, eps):
-    return (lambda g: ((g - g.mean(-1, keepdims=True)) / np.sqrt(g.var(-1, keepdims=True) + eps)).reshape(x.shape).T * weight[:, None] + bias[:, None])(x.reshape(len(x), num_groups, -1)).T  # fmt: skip  # noqa: E501
+    return (lambda g: ((g - g.mean(0)) / np.sqrt(g.var(0) + eps)).T.reshape(x.shape).T * weight[:, None] + bias[:, None])(x.reshape(len(x), num_groups, -1).T).T  # fmt: skip  # noqa: E501
 
 
 spec = loads(Path(__file__).with_name("ir.json").read_text(encoding="utf-8"))

@@ -11,7 +11,7 @@
 #       y = x1 ** x2
 #       # NumPy refuses an integer's negative powers, which are 0 unless it is 1 or -1.
 #       reference "np.power(x1, x2) if np.result_type(x1, x2).kind in 'fc' else"
-#           " np.where(x2 < 0, (np.abs(x1) == 1) * np.power(x1, x2 & 1), np.power(x1, np.maximum(x2, 0)))"  # noqa: E501
+#           " np.where(x2 < 0, (abs(x1) == 1) * x1 ** (x2 & 1), x1 ** np.maximum(x2, 0))"
 #       example (x1 = [2.0, 9.0, 0.0], x2 = [-1.0, 0.5, 0.0]) -> (y = [0.5, 3.0, 1.0])
 #       example (x1 = [2, 2, -1], x2 = [10, -1, -3]) -> (y = [1024, 0, -1])
 #   }

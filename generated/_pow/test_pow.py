@@ -17,7 +17,7 @@ from .grad import pow_grad as gradient_function
 
 
 def reference(x1, x2):
-    return np.power(x1, x2) if np.result_type(x1, x2).kind in 'fc' else np.where(x2 < 0, (np.abs(x1) == 1) * np.power(x1, x2 & 1), np.power(x1, np.maximum(x2, 0)))  # fmt: skip  # noqa: E501
+    return np.power(x1, x2) if np.result_type(x1, x2).kind in 'fc' else np.where(x2 < 0, (abs(x1) == 1) * x1 ** (x2 & 1), x1 ** np.maximum(x2, 0))  # fmt: skip  # noqa: E501
 
 
 spec = loads(Path(__file__).with_name("ir.json").read_text(encoding="utf-8"))

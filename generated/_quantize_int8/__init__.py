@@ -11,7 +11,8 @@
 #       """
 #       scale = maximum(max(abs(x), N), 0) / 127
 #       q = cast(round(x / scale), i8)
-#       reference "(lambda s: (np.nan_to_num(np.rint(x / s)), s))(abs(x).max(axis, keepdims=True) / 127)"  # noqa: E501
+#       reference "(lambda s: (np.nan_to_num(np.rint(x / s)), s))("
+#           "abs(x).max(axis, keepdims=True) / 127)"
 #       example (x = [[-254.0, 5.1, 100.0], [0.0, 0.0, 0.0]])
 #           -> (q = [[-127, 3, 50], [0, 0, 0]], scale = [2.0, 0.0])
 #   }

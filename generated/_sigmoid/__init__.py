@@ -7,7 +7,7 @@
 #       """The logistic function, 1 / (1 + exp(-x))."""
 #       let e = exp(-x)
 #       y = 1 / (1 + e)
-#       # Both sides are 1 - y. The first overflows for a negative `x`, and the second cancels otherwise.  # noqa: E501
+#       # Both sides are 1 - y. The first overflows for a negative `x`; the second cancels otherwise.  # noqa: E501
 #       x.grad = y.grad * (y * where(x > 0, e * y, 1 - y))
 #       reference "scipy.special.expit(x)"
 #       example (x = [0.0, log(3), -1000.0, 1000.0]) -> (y = [0.5, 0.75, 0.0, 1.0])

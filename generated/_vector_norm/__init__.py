@@ -16,7 +16,8 @@
 #       let extreme = specialize(isinf(ord))
 #       let size = abs(x)
 #       let power = where(size == 0, 0 ** ord, size ** ord)
-#       let term = where(euclidean, real(x * conj(x)), where(linear, where(ord == 0, x != 0, size), power))  # noqa: E501
+#       let plain = where(ord == 0, x != 0, size)
+#       let term = where(euclidean, real(x * conj(x)), where(linear, plain, power))
 #       let total = sum(where(extreme, 0, term), N)
 #       let root = where(total == 0, 0 ** (1 / ord), where(euclidean, sqrt(total), total ** (1 / ord)))  # noqa: E501
 #       let peak = max(where(extreme, sign(ord) * size, 0), N)

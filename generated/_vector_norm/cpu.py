@@ -36,8 +36,9 @@ def vector_norm_kernel(frame):
                 x_n = x[row, n]
                 size = abs(x_n)
                 accumulate(peak_so_far, n, where(extreme, sign_ord * size, 0))
+                plain = where(condition_2, x_n != 0, size)
                 power_ = where(size == 0, value, power(size, ord))
-                where_linear = where(linear, where(condition_2, x_n != 0, size), power_)
+                where_linear = where(linear, plain, power_)
                 term = where(euclidean, real(x_n * conj(x_n)), where_linear)
                 accumulate(total_so_far, n, where(extreme, 0, term))
             peak = result(peak_so_far)

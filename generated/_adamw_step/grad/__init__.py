@@ -20,8 +20,8 @@
 #       let rate = lr / (1 - betas[0] ** step)
 #       new_param = param * (1 - lr * weight_decay) - rate * new_exp_avg / spread
 #       reference "(lambda m, v: ((1 - lr * weight_decay) * param"
-#           " - lr * (m / (1 - betas[0] ** step)) / (np.sqrt(v / (1 - betas[1] ** step)) + eps), m, v))("  # noqa: E501
-#           "exp_avg + (1 - betas[0]) * (grad - exp_avg),"
+#           " - lr * (m / (1 - betas[0] ** step)) / (np.sqrt(v / (1 - betas[1] ** step)) + eps),"
+#           " m, v))(exp_avg + (1 - betas[0]) * (grad - exp_avg),"
 #           " exp_avg_sq + (1 - betas[1]) * (grad**2 - exp_avg_sq))"
 #       example (
 #           param = [1.0, 1.0], grad = [2.0, -3.0], exp_avg = [0.0, 0.0], exp_avg_sq = [0.0, 0.0],

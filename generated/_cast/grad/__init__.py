@@ -6,12 +6,13 @@
 #   op cast<T: bool | int | float, U: any>(x: T[...], dtype: dtype[U]) -> (y: U[...]) {
 #       """Each element as the nearest value of `dtype`.
 #
-#       An integer wraps to a narrower one. A real becomes an integer by truncating and, unlike in NumPy's  # noqa: E501
-#       `astype`, by saturating, with 0 for NaN. In a fused program, this is the one op sure to round.  # noqa: E501
+#       An integer wraps to a narrower one. A real becomes an integer by truncating. Unlike NumPy's
+#       `astype`, it then saturates, with 0 for NaN. In a fused program, only this op is sure to round.  # noqa: E501
 #       """
 #       y = cast(x, U)
 #       reference "x.astype(dtype) if x.dtype.kind != 'f' or dtype.kind not in 'iu' else np.vectorize("  # noqa: E501
-#           "lambda v: 0 if v != v else int(min(max(float(v), np.iinfo(dtype).min), np.iinfo(dtype).max)),"  # noqa: E501
+#           "lambda v: 0 if v != v else"
+#           " int(min(max(float(v), np.iinfo(dtype).min), np.iinfo(dtype).max)),"
 #           " otypes=[dtype])(x)"
 #       example (x = [-1.9, 300.0, nan], dtype = i8) -> (y = [-1, 127, 0])
 #       example (x = [2049.0, 70000.0], dtype = f16) -> (y = [2048.0, inf])

@@ -9,7 +9,7 @@
 #
 #       Unlike NumPy's, it needs an `axis` even for a vector.
 #       """
-#       y = cumprod(x[N = index(P) - include_initial, else 1], P)
+#       y = cumprod(x[N = index(P) - (P - N), else 1], P)
 #       reference "np.insert(np.cumprod(x, axis), [0] * include_initial, 1, axis)"
 #       example (x = [2, 3, 4], axis = 0, include_initial = true) -> (y = [1, 2, 6, 24])
 #   }

@@ -11,8 +11,6 @@ from opgen.runtime.kernel.language import (
     has,
     running_prod,
     running_sum,
-    scatter,
-    sum_of_nothing,
     sweep,
     tiles,
     where,
@@ -20,87 +18,69 @@ from opgen.runtime.kernel.language import (
 
 
 def cumulative_prod_grad_stage(frame):
-    index_P, x, y_stored = frame.index_P, frame.x, frame.y_stored
-    y_slot, along_P, include_initial = frame.y_slot, frame.along_P, frame.include_initial
-    N = frame.N
+    index_P, x_shifted, y_stored = frame.index_P, frame.x_shifted, frame.y_stored
+    y_slot, along_P, difference_2, N = frame.y_slot, frame.along_P, frame.difference_2, frame.N
     for tile in tiles(frame):
         for row in tile:
             y_so_far = running_prod(y_slot, row)
             for p in sweep(along_P, row, 0):
-                difference_2 = index_P[row, p] - include_initial
-                condition = (difference_2 >= 0) & (difference_2 < N)
-                y = advance(y_so_far, p, where(condition, x[row, p, difference_2], 1))
+                difference_4 = index_P[row, p] - difference_2
+                condition = (difference_4 >= 0) & (difference_4 < N)
+                y = advance(y_so_far, p, where(condition, x_shifted[row, p], 1))
                 y_stored[row, p] = y
 
 
 def cumulative_prod_grad_hoisted(frame):
-    index_P, x, where_value_stored = frame.index_P, frame.x, frame.where_value_stored
-    difference, P, include_initial, N = frame.difference, frame.P, frame.include_initial, frame.N
+    index_P, x_shifted = frame.index_P, frame.x_shifted
+    where_value_stored = frame.where_value_stored
+    difference, P, difference_2, N = frame.difference, frame.P, frame.difference_2, frame.N
     for tile in tiles(frame):
         for i in tile:
             total = difference - index_P[i] + 1
-            difference_2 = total - include_initial
-            where_value = where((difference_2 >= 0) & (difference_2 < N), x[i, difference_2], 1)
-            where_value_stored[i] = where((total >= 0) & (total < P), conj(where_value), 0.0)
+            difference_4 = total - difference_2
+            conj_value = conj(where((difference_4 >= 0) & (difference_4 < N), x_shifted[i], 1))
+            where_value_stored[i] = where((total >= 0) & (total < P), conj_value, 0.0)
 
 
 def cumulative_prod_grad_stage_2(frame):
-    y_grad_shifted, index_P, x = frame.y_grad_shifted, frame.index_P, frame.x
+    y_grad_shifted, index_P, x_shifted = frame.y_grad_shifted, frame.index_P, frame.x_shifted
     where_value_stored, cumsum_value_stored = frame.where_value_stored, frame.cumsum_value_stored
     cumsum_value_slot, along_P = frame.cumsum_value_slot, frame.along_P
-    difference, P, include_initial, N = frame.difference, frame.P, frame.include_initial, frame.N
+    difference, P, difference_2, N = frame.difference, frame.P, frame.difference_2, frame.N
     for tile in tiles(frame):
         for row in tile:
             cumsum_value_so_far = running_sum(cumsum_value_slot, row)
             for p in sweep(along_P, row, 0):
                 y_grad_value = y_grad_shifted[row, p]
                 total = difference - index_P[row, p] + 1
-                difference_2 = total - include_initial
-                condition = (difference_2 >= 0) & (difference_2 < N)
-                conj_value = conj(where(condition, x[row, p, difference_2], 1))
+                difference_4 = total - difference_2
+                condition = (difference_4 >= 0) & (difference_4 < N)
+                conj_value = conj(where(condition, x_shifted[row, p], 1))
                 where_value_anew = where((total >= 0) & (total < P), conj_value, 0.0)
                 where_value = where_value_stored[row, p] if has(where_value_stored) else where_value_anew  # fmt: skip  # noqa: E501
                 cumsum_value = advance(cumsum_value_so_far, p, y_grad_value, where_value)
                 cumsum_value_stored[row, p] = cumsum_value
 
 
-def cumulative_prod_grad_clear(frame):
-    scatter_sum_value_stored = frame.scatter_sum_value_stored
-    T_or_wide_T_or_f32 = frame.T_or_wide_T_or_f32
+def cumulative_prod_grad_hoisted_2(frame):
+    index_N, y_stored_shifted = frame.index_N, frame.y_stored_shifted
+    conj_value_stored = frame.conj_value_stored
+    difference_3, P = frame.difference_3, frame.P
     for tile in tiles(frame):
         for i in tile:
-            scatter_sum_value_stored[i] = sum_of_nothing(T_or_wide_T_or_f32)
-
-
-def cumulative_prod_grad_stage_3(frame):
-    cumsum_value_stored_shifted, index_P = frame.cumsum_value_stored_shifted, frame.index_P
-    y_stored_shifted = frame.y_stored_shifted
-    scatter_sum_value_slot, along_P, P = frame.scatter_sum_value_slot, frame.along_P, frame.P
-    include_initial = frame.include_initial
-    scatter_sum_value_stored = frame.scatter_sum_value_stored
-    rounding_errors = frame.rounding_errors
-    for tile in tiles(frame):
-        for row in tile:
-            scatter_sum_value_so_far = running_sum(scatter_sum_value_slot, row)
-            for p in sweep(along_P, row, 0):
-                index_P_p = index_P[row, p]
-                total = index_P_p + -1
-                where_value = where((total >= 0) & (total < P), y_stored_shifted[row, p], 1.0)
-                product = cumsum_value_stored_shifted[row, p] * conj(where_value)
-                difference_2 = index_P_p - include_initial
-                scatter(
-                    scatter_sum_value_so_far,
-                    scatter_sum_value_stored,
-                    rounding_errors,
-                    product,
-                    row,
-                    p,
-                    difference_2,
-                )
+            total = index_N[i] - difference_3 + -1
+            conj_value = conj(where((total >= 0) & (total < P), y_stored_shifted[i], 1.0))
+            conj_value_stored[i] = conj_value
 
 
 def cumulative_prod_grad_kernel(frame):
-    scatter_sum_value_stored, x_grad = frame.scatter_sum_value_stored, frame.x_grad
+    cumsum_value_stored_shifted, index_N = frame.cumsum_value_stored_shifted, frame.index_N
+    y_stored_shifted, conj_value_stored = frame.y_stored_shifted, frame.conj_value_stored
+    x_grad = frame.x_grad
+    difference_3, P = frame.difference_3, frame.P
     for tile in tiles(frame):
         for i in tile:
-            x_grad[i] = scatter_sum_value_stored[i]
+            total = index_N[i] - difference_3 + -1
+            where_value = where((total >= 0) & (total < P), y_stored_shifted[i], 1.0)
+            conj_value = conj_value_stored[i] if has(conj_value_stored) else conj(where_value)
+            x_grad[i] = cumsum_value_stored_shifted[i] * conj_value

@@ -27,15 +27,21 @@ SIGNATURE = Signature(
 def derive(call: Call) -> None:
     """Works out sizes and defaults, checks conditions, and computes the kernels' numbers."""
     N = call.size("N")
-    include_initial = call.chosen("include_initial", True)
-    call.define("P", N + include_initial)
+    call.define("P", N + call.chosen("include_initial", True))
     P = call.size("P")
     difference = P - 1
     call.send("difference", difference)
     call.send("P", P)
-    call.specialize("include_initial", include_initial)
+    difference_2 = P - N
+    call.send("difference_2", difference_2)
     call.send("N", N)
+    difference_3 = -difference_2
+    call.send("difference_3", difference_3)
     call.locate("difference", difference)
+    call.locate("total", P + difference_3)
+    call.locate("total_2", difference + difference_3)
+    call.locate("difference_2", difference_3)
+    call.locate("total_3", difference_2 + -1)
 
 
 def tile(tiler: Tiler) -> None:
@@ -46,7 +52,12 @@ def tile(tiler: Tiler) -> None:
             outer=("...",),
             views=(
                 Counts("index_P", "P", loop="along_P"),
-                Reads("x", "x", loop="along_P", gathered=("N",), varies=("P",)),
+                Reads(
+                    "x_shifted",
+                    "x",
+                    loop="along_P",
+                    shifts=(Shift("N", 1, per="P"), Shift("N", "difference_2")),
+                ),
                 Writes("y_stored", "y_stored", loop="along_P"),
             ),
             cost=0,
@@ -64,7 +75,7 @@ def tile(tiler: Tiler) -> None:
             outer=("...", "P"),
             views=(
                 Counts("index_P", "P"),
-                Reads("x", "x", gathered=("N",), varies=("P",)),
+                Reads("x_shifted", "x", shifts=(Shift("N", "total"), Shift("N", -1, per="P"))),
                 Writes("where_value_stored", "where_value_stored"),
             ),
             cost=12,
@@ -86,11 +97,10 @@ def tile(tiler: Tiler) -> None:
                 ),
                 Counts("index_P", "P", loop="along_P", spared_by=("where_value_stored",)),
                 Reads(
-                    "x",
+                    "x_shifted",
                     "x",
                     loop="along_P",
-                    gathered=("N",),
-                    varies=("P",),
+                    shifts=(Shift("N", "total"), Shift("N", -1, per="P")),
                     spared_by=("where_value_stored",),
                 ),
                 Reads("where_value_stored", "where_value_stored", loop="along_P"),
@@ -114,76 +124,21 @@ def tile(tiler: Tiler) -> None:
     )
     tiler.add(
         Nest(
-            "cumulative_prod_grad_clear",
+            "cumulative_prod_grad_hoisted_2",
             outer=("...", "N"),
-            views=(Writes("scatter_sum_value_stored", "scatter_sum_value_stored"),),
-            cost=0,
-            temporaries=(
-                Temporary(
-                    "scatter_sum_value_stored",
-                    promoted(T, Mapped("wide", T), DType.f32),
-                    ("...", "N"),
-                ),
-            ),
-            dtypes={"T_or_wide_T_or_f32": promoted(T, Mapped("wide", T), DType.f32)},
-        ),
-    )
-    tiler.add(
-        Nest(
-            "cumulative_prod_grad_stage_3",
-            outer=("...",),
             views=(
-                Reads(
-                    "cumsum_value_stored_shifted",
-                    "cumsum_value_stored",
-                    loop="along_P",
-                    shifts=(Shift("P", "difference"), Shift("P", -1, per="P")),
-                ),
-                Counts("index_P", "P", loop="along_P"),
+                Counts("index_N", "N"),
                 Reads(
                     "y_stored_shifted",
                     "y_stored",
-                    loop="along_P",
-                    shifts=(Shift("P", 1, per="P"), Shift("P", -1)),
+                    shifts=(Shift("P", 1, per="N"), Shift("P", "total_3")),
                 ),
-                Writes(
-                    "scatter_sum_value_stored",
-                    "scatter_sum_value_stored",
-                    loop="along_P",
-                    gathered=("N",),
-                    varies=("P",),
-                ),
-                Writes(
-                    "rounding_errors",
-                    "rounding_errors",
-                    loop="along_P",
-                    gathered=("N",),
-                    varies=("P",),
-                ),
+                Writes("conj_value_stored", "conj_value_stored"),
             ),
-            cost=0,
-            loops=(Loop("along_P", ("P",), cost=9),),
-            phases=1,
-            running=(
-                Running(
-                    "scatter_sum_value_slot",
-                    promoted(T, Mapped("wide", T), DType.f32),
-                    "along_P",
-                ),
-            ),
-            temporaries=(
-                Temporary(
-                    "scatter_sum_value_stored",
-                    promoted(T, Mapped("wide", T), DType.f32),
-                    ("...", "N"),
-                ),
-                Temporary(
-                    "rounding_errors",
-                    promoted(T, Mapped("wide", T), DType.f32),
-                    ("...", "N"),
-                ),
-            ),
-            scatters=True,
+            cost=7,
+            temporaries=(Temporary("conj_value_stored", promoted(T, DType.f32), ("...", "N")),),
+            sources=("x",),
+            serves=("...", "N"),
         ),
     )
     tiler.add(
@@ -191,11 +146,22 @@ def tile(tiler: Tiler) -> None:
             "cumulative_prod_grad_kernel",
             outer=("...", "N"),
             views=(
-                Reads("scatter_sum_value_stored", "scatter_sum_value_stored"),
+                Reads(
+                    "cumsum_value_stored_shifted",
+                    "cumsum_value_stored",
+                    shifts=(Shift("P", "total_2"), Shift("P", -1, per="N")),
+                ),
+                Counts("index_N", "N", spared_by=("conj_value_stored",)),
+                Reads(
+                    "y_stored_shifted",
+                    "y_stored",
+                    shifts=(Shift("P", 1, per="N"), Shift("P", "total_3")),
+                    spared_by=("conj_value_stored",),
+                ),
+                Reads("conj_value_stored", "conj_value_stored"),
                 Writes("x_grad", "x_grad"),
             ),
-            cost=0,
-            copies=True,
+            cost=1,
         ),
     )
 

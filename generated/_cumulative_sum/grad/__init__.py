@@ -9,7 +9,7 @@
 #
 #       Unlike NumPy's, it needs an `axis` even for a vector.
 #       """
-#       y = cumsum(x[N = index(P) - include_initial, else 0], P)
+#       y = cumsum(x[N = index(P) - (P - N), else 0], P)
 #       reference "np.insert(np.cumsum(x, axis), [0] * include_initial, 0, axis)"
 #       example (x = [1, 2, 3], axis = 0, include_initial = true) -> (y = [0, 1, 3, 6])
 #   }

@@ -5,14 +5,7 @@ numba-cuda compiles one for each tiling key. A team of threads takes one tile, a
 lanes that one thread holds. A loop position carries its bound, which masks every access through it.
 """
 
-from opgen.runtime.kernel.language import (
-    advance,
-    running_sum,
-    scatter,
-    sum_of_nothing,
-    sweep,
-    tiles,
-)
+from opgen.runtime.kernel.language import advance, conform, running_sum, sweep, tiles
 
 
 def cumulative_sum_grad_stage(frame):
@@ -26,39 +19,9 @@ def cumulative_sum_grad_stage(frame):
                 cumsum_value_stored[row, p] = cumsum_value
 
 
-def cumulative_sum_grad_clear(frame):
-    scatter_sum_value_stored = frame.scatter_sum_value_stored
-    wide_T = frame.wide_T
-    for tile in tiles(frame):
-        for i in tile:
-            scatter_sum_value_stored[i] = sum_of_nothing(wide_T)
-
-
-def cumulative_sum_grad_stage_2(frame):
-    cumsum_value_stored_shifted, index_P = frame.cumsum_value_stored_shifted, frame.index_P
-    scatter_sum_value_slot, along_P = frame.scatter_sum_value_slot, frame.along_P
-    include_initial = frame.include_initial
-    scatter_sum_value_stored = frame.scatter_sum_value_stored
-    rounding_errors = frame.rounding_errors
-    for tile in tiles(frame):
-        for row in tile:
-            scatter_sum_value_so_far = running_sum(scatter_sum_value_slot, row)
-            for p in sweep(along_P, row, 0):
-                cumsum_value_value = cumsum_value_stored_shifted[row, p]
-                difference = index_P[row, p] - include_initial
-                scatter(
-                    scatter_sum_value_so_far,
-                    scatter_sum_value_stored,
-                    rounding_errors,
-                    cumsum_value_value,
-                    row,
-                    p,
-                    difference,
-                )
-
-
 def cumulative_sum_grad_kernel(frame):
-    scatter_sum_value_stored, x_grad = frame.scatter_sum_value_stored, frame.x_grad
+    cumsum_value_stored_shifted, x_grad = frame.cumsum_value_stored_shifted, frame.x_grad
+    wide_T_or_f32 = frame.wide_T_or_f32
     for tile in tiles(frame):
         for i in tile:
-            x_grad[i] = scatter_sum_value_stored[i]
+            x_grad[i] = conform(cumsum_value_stored_shifted[i], wide_T_or_f32)

@@ -10,10 +10,12 @@
 #       positions, on any device, so pass a new seed at each step. A dropped NaN becomes 0 too.
 #       """
 #       require 0 <= p <= 1, "`p` must be from 0 to 1"
+#       # The top 53 bits are uniform from -2^52 to 2^52.
 #       let draw = random_bits(random_bits(seed, 1), index(...)) >> 11
 #       y = where(draw >= cast((p - 0.5) * 2 ** 53, i64), x * (1 / (1 - p)), 0)
 #       reference "(lambda mix: np.where(mix(mix(np.int64([seed]).view('u8'), np.uint64([1])),"
-#           " np.arange(x.size, dtype='u8')).view('i8').reshape(x.shape) / 2**64 + 0.5 >= p, x / (1 - p), 0))("  # noqa: E501
+#           " np.arange(x.size, dtype='u8')).view('i8').reshape(x.shape) / 2**64 + 0.5 >= p,"
+#           " x / (1 - p), 0))("
 #           "lambda s, n: ((z := ((z := s + n * 0x9e3779b97f4a7c15) ^ z >> 30) * 0xbf58476d1ce4e5b9)"  # noqa: E501
 #           " ^ z >> 27) * 0x94d049bb133111eb)"
 #       example (x = [1.0, 2.0], seed = 7, p = 0.0) -> (y = [1.0, 2.0])

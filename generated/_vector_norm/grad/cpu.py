@@ -33,9 +33,9 @@ def vector_norm_grad_hoisted(frame):
             x_i = x[i]
             size = abs(x_i)
             value_2 = power(size, difference_2)
+            plain = where(condition_3, x_i != 0, size)
             power_ = where(size == 0, value, power(size, ord))
-            where_linear = where(linear, where(condition_3, x_i != 0, size), power_)
-            term = where(euclidean, real(x_i * conj(x_i)), where_linear)
+            term = where(euclidean, real(x_i * conj(x_i)), where(linear, plain, power_))
             where_extreme = where(extreme, 0, term)
             value_stored[i] = value_2
             where_extreme_stored[i] = where_extreme
@@ -60,8 +60,9 @@ def vector_norm_grad_kernel(frame):
             for n in sweep(along_N, row, 0):
                 x_n = x[row, n]
                 size = abs(x_n)
+                plain = where(condition_3, x_n != 0, size)
                 power_ = where(size == 0, value, power(size, ord))
-                where_linear = where(linear, where(condition_3, x_n != 0, size), power_)
+                where_linear = where(linear, plain, power_)
                 term = where(euclidean, real(x_n * conj(x_n)), where_linear)
                 where_extreme_anew = where(extreme, 0, term)
                 where_extreme = where_extreme_stored[row, n] if has(where_extreme_stored) else where_extreme_anew  # fmt: skip  # noqa: E501
