@@ -58,12 +58,13 @@ def attention_stage_2(frame):
                 accumulate(sum_e_so_far, s, e)
                 e_kept[row, s] = e
             sum_e = result(sum_e_so_far)
+            quotient = 1 / sum_e
             for s in sweep(along_S, row, 2):
                 visible_anew = mask[row, s] & (condition | (index_S[row, s] <= index_L_row))
                 visible = visible_kept[row, s] if has(visible_kept) else visible_anew
                 scores = where(visible, sum_value_stored[row, s] * scale, -inf)
                 e = e_kept[row, s] if has(e_kept) else exp(scores - max_scores)
-                weights = where(visible, e / sum_e, 0)
+                weights = where(visible, e * quotient, 0)
                 weights_stored[row, s] = weights
 
 

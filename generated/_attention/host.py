@@ -63,7 +63,7 @@ def tile(tiler: Tiler) -> None:
                 Reads("sum_value_stored", "sum_value_stored", loop="along_S"),
                 Writes("weights_stored", "weights_stored", loop="along_S"),
             ),
-            cost=0,
+            cost=1,
             loops=(Loop("along_S", ("S",), cost=45),),
             phases=3,
             running=(

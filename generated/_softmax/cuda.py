@@ -34,6 +34,7 @@ def softmax_kernel(frame):
                 accumulate(sum_e_so_far, n, e)
                 e_kept[row, n] = e
             sum_e = result(sum_e_so_far)
+            quotient = 1 / sum_e
             for n in sweep(along_N, row, 2):
                 e = e_kept[row, n] if has(e_kept) else exp(x[row, n] - max_x)
-                y[row, n] = e / sum_e
+                y[row, n] = e * quotient

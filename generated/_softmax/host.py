@@ -29,7 +29,7 @@ def tile(tiler: Tiler) -> None:
             "softmax_kernel",
             outer=("...",),
             views=(Reads("x", "x", loop="along_N"), Writes("y", "y", loop="along_N")),
-            cost=0,
+            cost=1,
             loops=(Loop("along_N", ("N",), cost=29),),
             phases=3,
             running=(

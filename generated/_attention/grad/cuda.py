@@ -59,9 +59,9 @@ def attention_grad_stage_3(frame):
     index_L, mask, index_S = frame.index_L, frame.mask, frame.index_S
     sum_value_stored, scores_stored = frame.sum_value_stored, frame.scores_stored
     scores_kept, visible_kept = frame.scores_kept, frame.visible_kept
-    condition_stored, e_kept = frame.condition_stored, frame.e_kept
-    weights_grad_stored, weights_stored = frame.weights_grad_stored, frame.weights_stored
-    weights_grad_kept, product_stored = frame.weights_grad_kept, frame.product_stored
+    weights_grad_stored, condition_stored = frame.weights_grad_stored, frame.condition_stored
+    weights_grad_kept, e_kept = frame.weights_grad_kept, frame.e_kept
+    product_stored, weights_stored = frame.product_stored, frame.weights_stored
     max_visible_slot, max_scores_slot = frame.max_visible_slot, frame.max_scores_slot
     along_S, condition, scale = frame.along_S, frame.condition, frame.scale
     sum_e_slot, sum_value_slot = frame.sum_e_slot, frame.sum_value_slot
@@ -81,6 +81,7 @@ def attention_grad_stage_3(frame):
             max_visible = result(max_visible_so_far)
             max_scores = result(max_scores_so_far)
             sum_e_so_far = running_sum(sum_e_slot, row)
+            sum_value_so_far = running_sum(sum_value_slot, row)
             for s in sweep(along_S, row, 1):
                 visible = mask[row, s] & (condition | (index_S[row, s] <= index_L_row))
                 scores_anew = where(visible, sum_value_stored[row, s] * scale, -inf)
@@ -88,34 +89,29 @@ def attention_grad_stage_3(frame):
                 scores = scores_kept[row, s] if has(scores_kept) else scores_anew_2
                 e = exp(scores - max_scores)
                 accumulate(sum_e_so_far, s, e)
+                weights_grad = weights_grad_stored[row, s]
+                accumulate(sum_value_so_far, s, where(visible, weights_grad * e, 0.0))
                 condition_stored[row, s] = (visible | max_visible) & visible
+                weights_grad_kept[row, s] = weights_grad
                 e_kept[row, s] = e
             sum_e = result(sum_e_so_far)
-            sum_value_so_far = running_sum(sum_value_slot, row)
-            for s in sweep(along_S, row, 2):
-                visible_anew = mask[row, s] & (condition | (index_S[row, s] <= index_L_row))
-                visible = visible_kept[row, s] if has(visible_kept) else visible_anew
-                weights_grad = weights_grad_stored[row, s]
-                scores_anew = where(visible, sum_value_stored[row, s] * scale, -inf)
-                scores = scores_stored[row, s] if has(scores_stored) else scores_anew
-                e = e_kept[row, s] if has(e_kept) else exp(scores - max_scores)
-                y = e / sum_e
-                where_visible = where(visible, -(weights_grad * y / sum_e), 0.0)
-                accumulate(sum_value_so_far, s, where_visible)
-                weights = where(visible, y, 0)
-                weights_stored[row, s] = weights
-                weights_grad_kept[row, s] = weights_grad
             sum_value = result(sum_value_so_far)
-            for s in sweep(along_S, row, 3):
+            quotient = 1 / sum_e
+            where_value = where(max_visible, sum_value * quotient / sum_e, 0.0)
+            for s in sweep(along_S, row, 2):
                 visible_anew = mask[row, s] & (condition | (index_S[row, s] <= index_L_row))
                 visible = visible_kept[row, s] if has(visible_kept) else visible_anew
                 weights_grad_anew = weights_grad_stored[row, s]
                 weights_grad = weights_grad_kept[row, s] if has(weights_grad_kept) else weights_grad_anew  # fmt: skip  # noqa: E501
-                e_grad = where(visible, weights_grad / sum_e, 0.0) + sum_value
+                e_grad = where(visible, weights_grad * quotient, 0.0) - where_value
                 scores_anew = where(visible, sum_value_stored[row, s] * scale, -inf)
                 scores = scores_stored[row, s] if has(scores_stored) else scores_anew
                 e = e_kept[row, s] if has(e_kept) else exp(scores - max_scores)
-                product_stored[row, s] = e_grad * e * scale
+                product = e_grad * e * scale
+                y = e * quotient
+                weights = where(visible, y, 0)
+                product_stored[row, s] = product
+                weights_stored[row, s] = weights
 
 
 def attention_grad_stage_4(frame):
@@ -198,9 +194,10 @@ def attention_grad_stage_8(frame):
     index_L, mask, index_S = frame.index_L, frame.mask, frame.index_S
     sum_value_stored_2, scores_stored_2 = frame.sum_value_stored_2, frame.scores_stored_2
     scores_kept, visible_kept = frame.scores_kept, frame.visible_kept
-    condition_stored_2, e_kept = frame.condition_stored_2, frame.e_kept
-    weights_grad_stored_2, weights_stored_2 = frame.weights_grad_stored_2, frame.weights_stored_2
-    weights_grad_kept, product_stored_2 = frame.weights_grad_kept, frame.product_stored_2
+    weights_grad_stored_2 = frame.weights_grad_stored_2
+    condition_stored_2, weights_grad_kept = frame.condition_stored_2, frame.weights_grad_kept
+    e_kept, product_stored_2 = frame.e_kept, frame.product_stored_2
+    weights_stored_2 = frame.weights_stored_2
     max_visible_slot, max_scores_slot = frame.max_visible_slot, frame.max_scores_slot
     along_S, condition, scale = frame.along_S, frame.condition, frame.scale
     sum_e_slot, sum_value_slot = frame.sum_e_slot, frame.sum_value_slot
@@ -220,6 +217,7 @@ def attention_grad_stage_8(frame):
             max_visible = result(max_visible_so_far)
             max_scores = result(max_scores_so_far)
             sum_e_so_far = running_sum(sum_e_slot, row)
+            sum_value_so_far = running_sum(sum_value_slot, row)
             for s in sweep(along_S, row, 1):
                 visible = mask[row, s] & (condition | (index_S[row, s] <= index_L_row))
                 scores_anew = where(visible, sum_value_stored_2[row, s] * scale, -inf)
@@ -227,34 +225,29 @@ def attention_grad_stage_8(frame):
                 scores = scores_kept[row, s] if has(scores_kept) else scores_anew_2
                 e = exp(scores - max_scores)
                 accumulate(sum_e_so_far, s, e)
+                weights_grad = weights_grad_stored_2[row, s]
+                accumulate(sum_value_so_far, s, where(visible, weights_grad * e, 0.0))
                 condition_stored_2[row, s] = (visible | max_visible) & visible
+                weights_grad_kept[row, s] = weights_grad
                 e_kept[row, s] = e
             sum_e = result(sum_e_so_far)
-            sum_value_so_far = running_sum(sum_value_slot, row)
-            for s in sweep(along_S, row, 2):
-                visible_anew = mask[row, s] & (condition | (index_S[row, s] <= index_L_row))
-                visible = visible_kept[row, s] if has(visible_kept) else visible_anew
-                weights_grad = weights_grad_stored_2[row, s]
-                scores_anew = where(visible, sum_value_stored_2[row, s] * scale, -inf)
-                scores = scores_stored_2[row, s] if has(scores_stored_2) else scores_anew
-                e = e_kept[row, s] if has(e_kept) else exp(scores - max_scores)
-                y = e / sum_e
-                where_visible = where(visible, -(weights_grad * y / sum_e), 0.0)
-                accumulate(sum_value_so_far, s, where_visible)
-                weights = where(visible, y, 0)
-                weights_stored_2[row, s] = weights
-                weights_grad_kept[row, s] = weights_grad
             sum_value = result(sum_value_so_far)
-            for s in sweep(along_S, row, 3):
+            quotient = 1 / sum_e
+            where_value = where(max_visible, sum_value * quotient / sum_e, 0.0)
+            for s in sweep(along_S, row, 2):
                 visible_anew = mask[row, s] & (condition | (index_S[row, s] <= index_L_row))
                 visible = visible_kept[row, s] if has(visible_kept) else visible_anew
                 weights_grad_anew = weights_grad_stored_2[row, s]
                 weights_grad = weights_grad_kept[row, s] if has(weights_grad_kept) else weights_grad_anew  # fmt: skip  # noqa: E501
-                e_grad = where(visible, weights_grad / sum_e, 0.0) + sum_value
+                e_grad = where(visible, weights_grad * quotient, 0.0) - where_value
                 scores_anew = where(visible, sum_value_stored_2[row, s] * scale, -inf)
                 scores = scores_stored_2[row, s] if has(scores_stored_2) else scores_anew
                 e = e_kept[row, s] if has(e_kept) else exp(scores - max_scores)
-                product_stored_2[row, s] = e_grad * e * scale
+                product = e_grad * e * scale
+                y = e * quotient
+                weights = where(visible, y, 0)
+                product_stored_2[row, s] = product
+                weights_stored_2[row, s] = weights
 
 
 def attention_grad_summed(frame):

@@ -6,7 +6,7 @@
 #   op softmax<T: float>(x: T[..., N], axis: axis = -1) -> (y: T[..., N]) {
 #       """The exponentials of the elements, scaled so that they sum to 1 along `axis`."""
 #       let e = exp(x - detach(max(x, N)))
-#       y = e / sum(e, N)
+#       y = e * (1 / sum(e, N))
 #       reference "scipy.special.softmax(x, axis=axis)"
 #       example (x = [1000.0, 1000.0]) -> (y = [0.5, 0.5])
 #       example (x = [-inf, 0.0, 1.0]) -> (y = [0.0, 0.2689414213699951, 0.7310585786300049])

@@ -8,6 +8,7 @@ which masks every access through it.
 from opgen.runtime.kernel.language import (
     accumulate,
     exp,
+    fma,
     has,
     result,
     running_max,
@@ -18,7 +19,7 @@ from opgen.runtime.kernel.language import (
 
 
 def softmax_grad_kernel(frame):
-    x, e_kept, y_grad, x_grad = frame.x, frame.e_kept, frame.y_grad, frame.x_grad
+    x, y_grad, e_kept, x_grad = frame.x, frame.y_grad, frame.e_kept, frame.x_grad
     max_x_slot, along_N, sum_e_slot = frame.max_x_slot, frame.along_N, frame.sum_e_slot
     sum_value_slot = frame.sum_value_slot
     for tile in tiles(frame):
@@ -28,19 +29,17 @@ def softmax_grad_kernel(frame):
                 accumulate(max_x_so_far, n, x[row, n])
             max_x = result(max_x_so_far)
             sum_e_so_far = running_sum(sum_e_slot, row)
+            sum_value_so_far = running_sum(sum_value_slot, row)
             for n in sweep(along_N, row, 1):
                 e = exp(x[row, n] - max_x)
                 accumulate(sum_e_so_far, n, e)
+                accumulate(sum_value_so_far, n, y_grad[row, n], e)
                 e_kept[row, n] = e
             sum_e = result(sum_e_so_far)
-            sum_value_so_far = running_sum(sum_value_slot, row)
-            for n in sweep(along_N, row, 2):
-                e = e_kept[row, n] if has(e_kept) else exp(x[row, n] - max_x)
-                y = e / sum_e
-                accumulate(sum_value_so_far, n, y_grad[row, n], y)
             sum_value = result(sum_value_so_far)
-            quotient = sum_value / sum_e
-            for n in sweep(along_N, row, 3):
-                e_grad = y_grad[row, n] / sum_e - quotient
+            quotient = 1 / sum_e
+            difference = -(sum_value * quotient / sum_e)
+            for n in sweep(along_N, row, 2):
+                e_grad = fma(y_grad[row, n], quotient, difference)
                 e = e_kept[row, n] if has(e_kept) else exp(x[row, n] - max_x)
                 x_grad[row, n] = e_grad * e

@@ -8,6 +8,7 @@ lanes that one thread holds. A loop position carries its bound, which masks ever
 from opgen.runtime.kernel.language import (
     accumulate,
     exp,
+    fma,
     has,
     result,
     running_max,
@@ -18,8 +19,8 @@ from opgen.runtime.kernel.language import (
 
 
 def softmax_grad_kernel(frame):
-    x, x_kept, e_kept, y_grad = frame.x, frame.x_kept, frame.e_kept, frame.y_grad
-    y_grad_kept, x_grad = frame.y_grad_kept, frame.x_grad
+    x, x_kept, y_grad, y_grad_kept = frame.x, frame.x_kept, frame.y_grad, frame.y_grad_kept
+    e_kept, x_grad = frame.e_kept, frame.x_grad
     max_x_slot, along_N, sum_e_slot = frame.max_x_slot, frame.along_N, frame.sum_e_slot
     sum_value_slot = frame.sum_value_slot
     for tile in tiles(frame):
@@ -31,22 +32,20 @@ def softmax_grad_kernel(frame):
                 x_kept[row, n] = x_n
             max_x = result(max_x_so_far)
             sum_e_so_far = running_sum(sum_e_slot, row)
+            sum_value_so_far = running_sum(sum_value_slot, row)
             for n in sweep(along_N, row, 1):
                 e = exp((x_kept[row, n] if has(x_kept) else x[row, n]) - max_x)
                 accumulate(sum_e_so_far, n, e)
+                y_grad_n = y_grad[row, n]
+                accumulate(sum_value_so_far, n, y_grad_n, e)
+                y_grad_kept[row, n] = y_grad_n
                 e_kept[row, n] = e
             sum_e = result(sum_e_so_far)
-            sum_value_so_far = running_sum(sum_value_slot, row)
-            for n in sweep(along_N, row, 2):
-                y_grad_n = y_grad[row, n]
-                e = e_kept[row, n] if has(e_kept) else exp(x[row, n] - max_x)
-                y = e / sum_e
-                accumulate(sum_value_so_far, n, y_grad_n, y)
-                y_grad_kept[row, n] = y_grad_n
             sum_value = result(sum_value_so_far)
-            quotient = sum_value / sum_e
-            for n in sweep(along_N, row, 3):
-                quotient_2 = (y_grad_kept[row, n] if has(y_grad_kept) else y_grad[row, n]) / sum_e
-                e_grad = quotient_2 - quotient
+            quotient = 1 / sum_e
+            difference = -(sum_value * quotient / sum_e)
+            for n in sweep(along_N, row, 2):
+                y_grad_n = y_grad_kept[row, n] if has(y_grad_kept) else y_grad[row, n]
+                e_grad = fma(y_grad_n, quotient, difference)
                 e = e_kept[row, n] if has(e_kept) else exp(x[row, n] - max_x)
                 x_grad[row, n] = e_grad * e

@@ -38,18 +38,18 @@ def tile(tiler: Tiler) -> None:
                 Reads("y_grad", "y_grad", loop="along_N"),
                 Writes("x_grad", "x_grad", loop="along_N"),
             ),
-            cost=1,
-            loops=(Loop("along_N", ("N",), cost=46),),
-            phases=4,
+            cost=4,
+            loops=(Loop("along_N", ("N",), cost=31),),
+            phases=3,
             running=(
                 Running("max_x_slot", T, "along_N"),
                 Running("sum_e_slot", promoted(T), "along_N", phase=1),
-                Running("sum_value_slot", promoted(T), "along_N", phase=2),
+                Running("sum_value_slot", promoted(T), "along_N", phase=1),
             ),
             kept=(
                 Kept("x_kept", promoted(T), "along_N"),
-                Kept("e_kept", promoted(T), "along_N", costly=True),
                 Kept("y_grad_kept", promoted(T), "along_N"),
+                Kept("e_kept", promoted(T), "along_N", costly=True),
             ),
         ),
     )

@@ -2,14 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from math import inf
+from math import inf, nan
 
 from opgen.core.dtypes import DType, Kind, limits, promote
 from opgen.runtime.lanes.context import setting
+from opgen.runtime.lanes.control import any_lane
 from opgen.runtime.lanes.machine import absolute
 from opgen.runtime.lanes.pointwise import apply
-from opgen.runtime.lanes.value import Lanes, broadcast, constant, from_vectors, widen
-from opgen.runtime.lanes.vector import select
+from opgen.runtime.lanes.value import Lanes, broadcast, constant, from_vectors, split, widen
+from opgen.runtime.lanes.vector import Vector, select
 
 State = tuple[Lanes, ...]
 
@@ -27,6 +28,16 @@ class Fold:
         value = widen(constant(self.start(dtype)), promote(setting().work, dtype))
         return (value, constant(0)) if self.extend else (value,)
 
+    def across(self, state: State) -> State:
+        """Folds a vector's lanes together."""
+        (first, *_) = state
+        if self in (MAX, MIN) and first.dtype.kind is Kind.REAL and not setting().cuda:
+            return (from_vectors(first.dtype, [_extreme_lane(first.vectors[0], self is MAX)]),)
+        while state[0].count > 1:
+            low, high = zip(*(split(x, x.count // 2) for x in state), strict=True)
+            state = self.combine(low, high)
+        return state
+
     def drifts(self, dtype: DType) -> bool:
         """Whether its rounding error grows with each step, unless it is compensated."""
         return self is SUM and dtype.kind >= Kind.REAL
@@ -39,6 +50,19 @@ def _add(total: State, term: State) -> State:
 
 def _by(name: str) -> Callable[[State, State], State]:
     return lambda a, b: (apply(name, *a, *b),)
+
+
+def _extreme_lane(x: Vector, greatest: bool) -> Vector:
+    """Integers compare in one step. These have the order of the reals, -0 and +0 included."""
+
+    def ordered(bits: Vector) -> Vector:
+        return bits ^ (bits >> (x.width - 1)).unsigned_shift(1)
+
+    keys = ordered(x.bits())
+    while keys.count > 1:
+        low, high = keys.split(keys.count // 2)
+        keys = select(low > high if greatest else low < high, low, high)
+    return select(any_lane(x.is_nan()), nan, ordered(keys).as_real())
 
 
 def _first_extreme(beats: str) -> Callable[[State, State], State]:

@@ -16,7 +16,7 @@ from opgen.runtime.kernel.sweeps import Loop
 from opgen.runtime.kernel.views import View
 from opgen.runtime.lanes.context import builder, setting
 from opgen.runtime.lanes.control import loop
-from opgen.runtime.lanes.value import Lanes, broadcast, from_vectors
+from opgen.runtime.lanes.value import Lanes, broadcast, from_vectors, split
 from opgen.runtime.lanes.vector import Vector
 from opgen.runtime.tiling import key as keys
 from opgen.runtime.tiling.cuda import ACCUMULATORS
@@ -120,10 +120,7 @@ class Running:
 
     def _per_row(self, state: State) -> State:
         """Folds the lanes together if they all belong to one row."""
-        while self.slot.key.form is Form.ROWS and state[0].count > 1:
-            low, high = zip(*(split(x, x.count // 2) for x in state), strict=True)
-            state = self.fold.combine(low, high)
-        return state
+        return self.fold.across(state) if self.slot.key.form is Form.ROWS else state
 
     def _of_team(self) -> State:
         state = self.get()
@@ -169,9 +166,3 @@ def accumulate(running: Running | Bundle, position: Position, *operands: Lanes) 
             each(lambda one: one.flush(one.flushed), running)
 
 
-def split(x: Lanes, count: int) -> list[Lanes]:
-    if x.count == count:
-        return [x]
-    parts = zip(*(Vector(part).split(count) for part in (*x.parts, *x.doubles)), strict=True)
-    values = [tuple(vector.value for vector in piece) for piece in parts]
-    return [Lanes(x.dtype, each[: len(x.parts)], each[len(x.parts) :]) for each in values]

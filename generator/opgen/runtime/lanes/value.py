@@ -135,3 +135,11 @@ def widen(x: Lanes, dtype: DType) -> Lanes:
     if dtype.kind is Kind.COMPLEX and len(parts) == 1:
         parts.append(parts[0].like(0))
     return from_vectors(dtype, parts)
+
+
+def split(x: Lanes, count: int) -> list[Lanes]:
+    if x.count == count:
+        return [x]
+    parts = zip(*(Vector(part).split(count) for part in (*x.parts, *x.doubles)), strict=True)
+    values = [tuple(vector.value for vector in piece) for piece in parts]
+    return [Lanes(x.dtype, each[: len(x.parts)], each[len(x.parts) :]) for each in values]

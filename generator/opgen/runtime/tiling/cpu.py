@@ -37,9 +37,8 @@ TILE_ROWS = 256
 
 
 def vectors(problem: Problem, cpu: Cpu) -> Vectors:
-    return Vectors(
-        max(cpu.vector_bytes // max(problem.value_bytes, 2), 2), least_rows=2, shuffles=True
-    )
+    lanes = max(cpu.vector_bytes // max(problem.value_bytes, 2), 2)
+    return Vectors(lanes, least_rows=2, single=min(2 * lanes, 64), shuffles=True)
 
 
 def plan(form: Form, problem: Problem, cpu: Cpu) -> Plan:
@@ -50,9 +49,12 @@ def plan(form: Form, problem: Problem, cpu: Cpu) -> Plan:
     panels = {placed.view.name: Panel.TURNED for placed in turned}
     for loop in problem.inner if form is Form.ROWS else [OUTER]:
         lanes = _lanes(problem, loop, cpu, frozenset(panels))
+        narrow, (*slower, run) = _register_lanes(problem, loop, cpu), problem.runs[loop]
         if form is Form.ROWS and problem.nest.scans:
-            lanes = min(lanes, _register_lanes(problem, loop, cpu))
-        walks[loop] = replace(walks[loop], lanes=lanes, width=lanes)
+            lanes = min(lanes, narrow)
+        single = form is Form.ROWS and not slower and 0 < run.size <= min(2 * narrow, 64)
+        lanes = max(power_of_two(run.size), narrow) if single else lanes
+        walks[loop] = replace(walks[loop], lanes=lanes, width=lanes, single=single)
     if form is Form.POINTWISE:
         cut = _pointwise(problem, cpu, walks[OUTER], turned)
     else:
@@ -97,6 +99,7 @@ def _with_sweeps(
         room = KEPT_BYTES // step_bytes if step_bytes and parts == 1 else 0
         walks[loop] = replace(
             walk,
+            single=walk.single and parts == 1,
             long=bool(problem.running) and steps > flush_steps(form) * parts,
             room=room if steps <= room else 0,
             ahead=PREFETCH_STEPS if loop in jumping else 0,

@@ -42,6 +42,8 @@ class Vectors:
     atomic: bool = False
     """Whether the nest's scatter can go in any order."""
     folding: int = _FOLD_LANES
+    single: int = 0
+    """The longest row that it sweeps with no loop."""
     shuffles: bool = False
     """Whether it can load whole registers and rearrange them, in place of going lane by lane."""
 
@@ -87,7 +89,10 @@ def _along_outer(problem: Problem, vectors: Vectors) -> Iterator[Option]:
 
 def _along_inner(problem: Problem, vectors: Vectors) -> Option:
     nest, chosen = problem.nest, {}
-    folding = vectors.folding * len(nest.running)
+    folding = vectors.folding * sum(4 if each.indexed else 1 for each in nest.running)
+    # Such a row is straight code, and the processor overlaps it with the next, if it is short.
+    single = problem.longest <= vectors.single
+    folding //= 2 if single and nest.phases == 1 else 1
     cost = 0.0 if nest.scans else float(folding)
     for loop in problem.inner:
         runs = problem.runs[loop]
@@ -100,7 +105,7 @@ def _along_inner(problem: Problem, vectors: Vectors) -> Option:
         }
         best = min(costs, key=costs.__getitem__)
         chosen[loop] = with_last(runs, best)
-        cost += elements(runs) * costs[best]
+        cost += elements(runs) * costs[best] - _START_RUN * single
     return cost, Form.ROWS, chosen
 
 

@@ -32,7 +32,7 @@ def turning_run(problem: Problem, placed: Placed, along: Run) -> Run | None:
 
 def turning_cost(across: Run) -> float:
     """In vector instructions, for each vector of the copy."""
-    return 3 * round_up(across.size, SQUARE) / across.size
+    return 7 * round_up(across.size, SQUARE) / across.size
 
 
 def turned_views(form: Form, problem: Problem) -> list[Placed]:
