@@ -164,5 +164,3 @@ def accumulate(running: Running | Bundle, position: Position, *operands: Lanes) 
     if first(running).flushed is not None:
         with builder().if_then(first(running).is_due(position).value, likely=False):
             each(lambda one: one.flush(one.flushed), running)
-
-

@@ -67,7 +67,11 @@ def _pointwise(problem: Problem, cpu: Cpu, walk: Walk, turned: list[Placed]) -> 
     *slower, run = problem.runs[OUTER]
     if turned:
         deepest = PATCH_BYTES // max(placed.dtype.itemsize for placed in turned)
-        return Plan(patch, walk.lanes, depth=min(deepest, round_up(slower[-1].size, SQUARE)))
+        # Each core takes whole rows, so that two never write to one cache line.
+        rows = slower[-1].size
+        shared = len(slower) == 1 and rows >= 4 * SQUARE * cpu.cores
+        bands = round_up(ceil_div(rows, deepest), cpu.cores if shared else 1)
+        return Plan(patch, walk.lanes, depth=round_up(ceil_div(rows, bands), SQUARE))
     if crossing_run(problem) is not None:
         return Plan({OUTER: walk}, round_up(CROSSING_TILE, walk.lanes))
     if slower and run.size <= SHORT_ROW:

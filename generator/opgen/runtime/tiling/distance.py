@@ -16,6 +16,8 @@ STREAMED_BYTES = 20 << 20
 STRETCH_BYTES = 64 << 10
 """The ends of a stretch of stores are stored in the usual way, and must be rare."""
 RING_BYTES = 4096
+PREFETCHER_REACH = 32 << 10
+"""Blocks' copies are this far apart. Nearer, a core would run on and take its neighbour's."""
 
 
 def is_far(problem: Problem, row_bytes: int) -> bool:

@@ -6,7 +6,7 @@ from math import prod
 from opgen.core.dtypes import DType, promote
 from opgen.runtime.tiling import cpu, cuda
 from opgen.runtime.tiling.device import Cpu, Device
-from opgen.runtime.tiling.distance import RING_BYTES
+from opgen.runtime.tiling.distance import PREFETCHER_REACH, RING_BYTES
 from opgen.runtime.tiling.forms import crossing_run
 from opgen.runtime.tiling.key import (
     OUTER,
@@ -132,7 +132,8 @@ class Encoder:
         """Orders the units so that those that follow each other touch neighbouring memory."""
         rank = self._plan.walks[OUTER].rank
         digits = [f"{OUTER}.{run}" for run in reversed(range(rank))]
-        crossing = crossing_run(self._problem) if self._form is Form.POINTWISE else None
+        plain = self._form is Form.POINTWISE and not self._plan.walks[OUTER].patched
+        crossing = crossing_run(self._problem) if plain else None
         if crossing is not None:
             digits.insert(0, digits.pop(rank - 1 - crossing))
         if split:
@@ -282,7 +283,7 @@ class Encoder:
                 lane_bytes = promote(problem.work, placed.dtype).itemsize
                 sizes[name] = steps * self._plan.walks[OUTER].lanes * lane_bytes
         for name, least in sizes.items():
-            size = round_up(least, 2 * CACHE_LINE)
+            size = round_up(least, 2 * CACHE_LINE) + PREFETCHER_REACH * (blocks > 1)
             offset = self._workspace.reserve(blocks * size + CACHE_LINE, DType.u8)
             self._words |= {f"{name}.panel": offset, f"{name}.panel.size": size}
 
