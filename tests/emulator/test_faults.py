@@ -177,7 +177,7 @@ def test_a_set_fault_word_excuses_unwritten_outputs(run):
         ({"directives": ".maxntid 63, 1, 1"}, {"directives": ".maxntid 65, 1, 1"}),
         ({"directives": ".reqntid 65"}, {"directives": ".reqntid 64"}),
         ({"header": ".shared .b8 s[49153];"}, {"header": ".shared .b8 s[49152];"}),
-        ({f"x{n}": words() for n in range(513)}, {f"x{n}": words() for n in range(512)}),
+        ({f"x{n}": words() for n in range(4096)}, {f"x{n}": words() for n in range(4095)}),
     ],
 )
 def test_launch_limits(run, wrong, right):

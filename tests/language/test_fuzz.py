@@ -26,12 +26,12 @@ SOURCES = [op.source for op in OPS.values()]
 HELPERS = "fn cube(x) = x * x * x  fn difference(v, D) = v[D = index(D) + 1, else 0] - v"
 WORDS = sorted({word for source in SOURCES for word in WORD.findall(source)})
 ODD = ["\0", "\ud800", "'", "\\", "1e999", "0x", "()", "[]", "None", "all", "complex", "9" * 30]
-FOREIGN = [
-    *"( ) [ ] { } , . : ; = == += -> < > ? @ ! && // /* */ \\ # * + ... \" ' \"\"\" \u201c \u00b2".split(),
-    *"op fn def let dim require reference example return assert if else for in is import".split(),
-    *"np. .sum( .shape[0] .T .grad axis=-1 None True float32 T N x y i 0".split(),
-    *("\n", "\n    ", "\u00a0", "\u200b"),
-]
+FOREIGN = re.split(
+    " +",
+    '( ) [ ] { } , . : ; = == += -> < > ? @ ! && // /* */ \\ # * + ... " \' """ \u201c \u00b2'
+    " op fn def let dim require reference example return assert if else for in is import"
+    " np. .sum( .shape[0] .T .grad axis=-1 None True float32 T N x y i 0 \n \n\t \u00a0 \u200b",
+)
 SEEDS = range(*map(int, os.environ.get("OPGEN_FUZZ_SEEDS", "0 2").split()))
 """The first and the one after the last."""
 
@@ -126,4 +126,6 @@ def test_one_bad_statement_is_one_error_in_any_layout(op):
     for text in (op.source[:-1], " ".join(words), scattered):
         with pytest.raises(SpecError) as caught:
             check_text("\n".join([HELPERS, *callees, f"{text}\nlet spoiled = 1 + * 2\n{brace}"]))
-        assert [each.message for each in caught.value.diagnostics] == ["expected a value, found `*`"]
+        assert [each.message for each in caught.value.diagnostics] == [
+            "expected a value, found `*`"
+        ]

@@ -1,7 +1,9 @@
 """Checks an op's statements, and assembles the checked op."""
 
 import inspect
+from collections import Counter
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import assert_never, cast
 
 from opgen.check.advice import value_names
@@ -82,6 +84,14 @@ class _Body:
     @property
     def lower(self) -> Lowering:
         return Lowering(self.scope, self.scope.values)
+
+    @cached_property
+    def _assigned(self) -> set[str]:
+        return {each.output.text for each in self.definition.body if isinstance(each, tree.Assign)}
+
+    @cached_property
+    def _mentions(self) -> Counter[str]:
+        return Counter(name.text for each in self.definition.body for name in value_names(each))
 
     def check(self, statement: tree.Statement) -> None:
         match statement:
@@ -177,7 +187,7 @@ class _Body:
         self.scope.values[name] = widened(node, output.dtype)
 
     def _not_an_output(self, assign: tree.Assign) -> SpecError:
-        name, span, body = assign.output.text, assign.output.span, self.definition.body
+        name, span = assign.output.text, assign.output.span
         message = f"`{name}` is not an output"
         if name in self.scope.places:
             hint = "a name has one value; give the new one a new name with `let`"
@@ -186,9 +196,10 @@ class _Body:
         if name == "reference" and isinstance(assign.value, tree.String):
             fix = [Edit(assign.span, f"reference {assign.value.span.text}")]
             return fault(span, message, "a reference takes no `=`", fix=fix)
-        assigned = {each.output.text for each in body if isinstance(each, tree.Assign)}
-        waiting = [y for y in self.scope.outputs if y not in assigned and y not in self.scope.lets]
-        if waiting and sum(each.text == name for s in body for each in value_names(s)) == 1:
+        waiting = [
+            y for y in self.scope.outputs if y not in self._assigned and y not in self.scope.lets
+        ]
+        if waiting and self._mentions[name] == 1:
             # Nothing reads it, so it is meant as a result.
             meant = closest(name, waiting) or waiting[0]
             self.scope.doubtful.add(meant)

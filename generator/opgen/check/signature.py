@@ -15,6 +15,8 @@ from opgen.syntax import Edit, Note, tree
 from opgen.syntax.diagnostics import Faults, fault
 
 MAX_TUPLE = 64
+MAX_RANK = 64
+"""An array of NumPy or torch has no more axes."""
 
 _NUMBERS = {"int": DType.i64, "float": DType.f32, "complex": DType.c64}
 _TYPE_WORDS = (*DType.__members__, *CLASSES, "axis", "axes", "shape", "dtype")
@@ -156,6 +158,8 @@ def _choices(choices: tree.Choices) -> tuple[str, ...]:
 
 def _tensor(name: str, annotation: tree.Annotation, scope: Scope) -> sig.Tensor:
     faults, extents = Faults(), dict[str, tree.Extent]()
+    if sum(not isinstance(each.dim, tree.Batch) for each in annotation.shape or ()) > MAX_RANK:
+        faults.add(fault(annotation.span, f"a tensor has at most {MAX_RANK} axes"))
     for extent in annotation.shape or ():
         with faults.gathering():
             _add_extent(extent, extents, scope)

@@ -33,6 +33,7 @@ def compare(out: Path, files: Mapping[str, str], mark: str) -> Changes:
     missing, outdated, foreign = {}, {}, set()
     for name in sorted(files):
         path, content = out / name, files[name].encode()
+        _check_spelling(name)
         if blocked := [
             folder for folder in _folders_below(out, path) if not _can_be_folder(folder)
         ]:
@@ -72,6 +73,15 @@ def update(out: Path, files: Mapping[str, str], mark: str) -> Changes:
 def unfinished(out: Path) -> list[Path]:
     """The marks of a build that was stopped as it replaced files, which forbid an import."""
     return [path for path in unfinished_marks(out.resolve()) if path.exists()]
+
+
+def _check_spelling(name: str) -> None:
+    """Python could not import from such a folder either."""
+    try:
+        os.fsencode(name)
+    except UnicodeEncodeError as error:
+        message = f"file names are {error.encoding} in this locale, which cannot spell {name}"
+        raise CommandError(message, "set PYTHONUTF8=1, or rename the op") from None
 
 
 def _can_be_folder(path: Path) -> bool:

@@ -4,6 +4,7 @@ A `default` of None means that there is none or, if the parameter is `computed`,
 expression over sizes and other attributes, which the op's `derive` function evaluates.
 """
 
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -180,4 +181,5 @@ def repeats_dim(gradient: str) -> str:
 
 def builder_name(op: str) -> str:
     """The name of an op's builder class: `LayerNormOp` for `layer_norm`."""
-    return "".join(word[:1].upper() + word[1:] for word in op.split("_")) + "Op"
+    joined = "".join(word[:1].upper() + word[1:] for word in op.split("_"))
+    return unicodedata.normalize("NFKC", f"{joined}Op")  # as Python will read it

@@ -25,6 +25,10 @@ class Speller:
         self._imports[module].add(name)
         return name
 
+    @property
+    def imported(self) -> set[str]:
+        return set().union(*self._imports.values())
+
     def imports(self) -> str:
         """The standard library's, and then opgen's."""
         groups = (

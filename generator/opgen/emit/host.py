@@ -6,43 +6,20 @@ from opgen.emit.statements import Printer
 from opgen.schedule.names import RESERVED, Namer
 from opgen.schedule.program import Program
 
-_MODULE_NAMES = frozenset(
-    [
-        "CLASSES",
-        "OPERATOR",
-        "SIGNATURE",
-        "derive",
-        "tile",
-        "tiler",
-        "promoted",
-        "DType",
-        "Variable",
-        "Mapped",
-        "Signature",
-        "Tensor",
-        "Numeric",
-        "Switch",
-        "Axis",
-        "Shape",
-        "DTypeChoice",
-        "Call",
-        "Operator",
-        "Tiler",
-        "Nest",
-        "Loop",
-        "Reads",
-        "Writes",
-        "Counts",
-        "Running",
-        "Kept",
-        "Temporary",
-    ]
-)
+_MODULE_NAMES = frozenset(["OPERATOR", "SIGNATURE", "derive", "tile", "tiler"])
 
 
 def render_host(program: Program, header: str) -> str:
-    signature = program.op.signature
+    """What the module imports is known once it is written, and the spec's names then give way."""
     namer = Namer(RESERVED | _MODULE_NAMES)
+    text, imported = _render(program, header, namer)
+    if imported & (namer.taken - RESERVED):
+        text, _ = _render(program, header, Namer(RESERVED | _MODULE_NAMES | imported))
+    return text
+
+
+def _render(program: Program, header: str, namer: Namer) -> tuple[str, set[str]]:
+    signature = program.op.signature
     names = {variable.name: namer.claim(variable.name) for variable in signature.variables}
     speller = Speller(names)
     speller.use("opgen.runtime.binding", "Call")
@@ -58,7 +35,7 @@ def render_host(program: Program, header: str) -> str:
     if program.reads:
         arguments.append(prefixed("reads=", speller.spell(program.reads)))
     operator = call(f"OPERATOR = {speller.use('opgen.runtime.op', 'Operator')}", arguments)
-    return fill(
+    text = fill(
         "host",
         header=header,
         name=signature.name,
@@ -73,3 +50,4 @@ def render_host(program: Program, header: str) -> str:
         operator=lines(operator),
         imports=speller.imports(),
     )
+    return text, speller.imported

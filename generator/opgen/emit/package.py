@@ -25,6 +25,7 @@ _HEADER = f"# {_NOTE}"
 def render(ops: Sequence[Op], begin: Callable[[str], None] = lambda name: None) -> dict[str, str]:
     """Each file's text, by its path in the package. `begin` is told of each op in its turn."""
     modules = {op.signature.name: _module(op.signature.name) for op in ops}
+    taken = {each for name in modules for each in (name, builder_name(name))}
     files: dict[str, str] = {}
     for op in ops:
         name = op.signature.name
@@ -37,7 +38,8 @@ def render(ops: Sequence[Op], begin: Callable[[str], None] = lambda name: None) 
             gradient = gradient_of(op)
             files |= _inside(f"{_module(name)}/{GRADIENT_PACKAGE}", _render_op(gradient))
             # An op that the specs give the same name keeps it.
-            if builder_name(gradient.signature.name) not in map(builder_name, modules):
+            if builder_name(gradient.signature.name) not in taken:
+                taken.add(builder_name(gradient.signature.name))
                 modules[gradient.signature.name] = f"{_module(name)}.{GRADIENT_PACKAGE}"
     return {"__init__.py": _render_index(modules), **files}
 

@@ -38,13 +38,14 @@ Part = str | range
 @cache
 def _pattern() -> re.Pattern[str]:
     double, single = f"[{DOUBLE_QUOTES}]", f"[{SINGLE_QUOTES}]"
+    escaped = r"(\\.|(?!\\).)*?"
     words = (
         r"/\*(?s:.*?)(\*/|\Z)",
         pattern_of("STRING"),
-        rf"{double}{{3}}(?s:.*?)({double}{{3}}|\Z)|'''(?s:.*)",
-        rf"{double}.*?({double}|$)|{single}.*?({single}|$)",
+        rf"{double}{{3}}(?s:{escaped})({double}{{3}}|\\?\Z)|'''(?s:.*)",
+        rf"{double}{escaped}({double}|\\?$)|{single}{escaped}({single}|\\?$)",
         pattern_of("NUMBER"),
-        r"(?P<name>(\w|[^\x00-\x7f]){1,1000})",  # bounded, since a misfit cuts it short
+        r"(?P<name>(\w|[^\x00-\x7f]){1,128})",  # bounded, since a misfit cuts it short
         _SYMBOLS,
         ".",
     )
@@ -133,12 +134,15 @@ class Piece:
                 opened.pop()
         return found
 
-    def enclosing(self, at: int) -> int:
-        """The bracket that is open at a word, or else -1."""
-        at -= 1
-        while at >= 0 and self[at] not in BRACKETS:
-            at = min(at, self.partners.get(at, at)) - 1
-        return at
+    @cached_property
+    def enclosing(self) -> list[int]:
+        """For each word, the bracket that is open there, or else -1."""
+        found: list[int] = []
+        for at in range(len(self)):
+            before = min(at - 1, self.partners.get(at - 1, at))
+            opens = at == 0 or self[at - 1] in BRACKETS
+            found.append(at - 1 if opens else found[before])
+        return found
 
     def items(self, start: int, stop: int) -> list[range]:
         """What the commas separate."""

@@ -1,10 +1,11 @@
 """What every call of an op satisfies, and the questions that are asked under it."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 from opgen.check.bounds.points import Formulas, Leaf, leaves
 from opgen.check.bounds.smt import Script
-from opgen.check.bounds.solver import solve
+from opgen.check.bounds.solver import Solver
 from opgen.core.signature import Switch
 from opgen.ir.nodes import Apply, Chosen, Node, Size, apply
 from opgen.ir.op import Default, Define, Op
@@ -24,20 +25,35 @@ class Facts:
     def __init__(self, op: Op, formulas: Formulas) -> None:
         self.switches = {p.name: p for p in op.signature.parameters if isinstance(p, Switch)}
         self.all = _conjuncts([formulas.at(condition, {}) for condition in conditions(op)])
+        self.solver = Solver()
+        self._about = _by_variable(self.all)
 
     def exclude(self, goal: Node, wraps: bool, given: Sequence[Node] = ()) -> bool:
         """Whether `goal` is proved never to hold."""
         script = Script([*self.bearing_on([goal], given), goal], self.switches, wraps)
-        return solve(script.text).impossible
+        return self.solver.ask(script.text).impossible
 
     def bearing_on(self, goals: Sequence[Node], given: Sequence[Node] = ()) -> list[Node]:
         """Those linked to the goals by shared variables. The rest only distract the solver."""
-        facts = {fact: set(map(_variable, leaves(fact))) for fact in self.all + _conjuncts(given)}
-        reached, before = set(map(_variable, leaves(*goals))), 0
-        while len(reached) > before:
-            before = len(reached)
-            reached = reached.union(*(each for each in facts.values() if each & reached))
-        return [fact for fact, variables in facts.items() if variables & reached]
+        extra = _conjuncts(given)
+        about, reached = _by_variable(extra), set[Node]()
+        pending = list(dict.fromkeys(map(_variable, leaves(*goals))))
+        seen = set(pending)
+        for variable in pending:
+            for fact in {*self._about[variable], *about[variable]} - reached:
+                reached.add(fact)
+                linked = set(map(_variable, leaves(fact))) - seen
+                seen |= linked
+                pending += linked
+        return [fact for fact in dict.fromkeys([*self.all, *extra]) if fact in reached]
+
+
+def _by_variable(facts: Sequence[Node]) -> dict[object, list[Node]]:
+    about = defaultdict(list)
+    for fact in facts:
+        for leaf in leaves(fact):
+            about[_variable(leaf)].append(fact)
+    return about
 
 
 def _variable(leaf: Leaf) -> object:

@@ -6,6 +6,7 @@ interpreter. Its variables are `Attribute`s with names that no spec can spell.
 
 from collections.abc import Iterable, Mapping
 from functools import reduce
+from weakref import WeakKeyDictionary
 
 from opgen.core.dtypes import DType, Kind
 from opgen.core.terms import Term, kinds
@@ -32,6 +33,8 @@ Leaf = Size | Attribute | Chosen
 TRUE, FALSE = Const(True), Const(False)
 _MAX_READ_DEPTH = 3
 """Each level of reads of computed values can multiply the length of a formula."""
+_UNKNOWN: WeakKeyDictionary[Node, bool] = WeakKeyDictionary()
+"""Each formula of a chain holds the one before, so answering afresh would take quadratic time."""
 
 
 def all_of(*conditions: Node) -> Node:
@@ -73,7 +76,11 @@ def indexed_dim(leaf: Leaf) -> str | None:
 
 def has_unknowns(formula: Node) -> bool:
     """Whether it depends on tensor data or on real arithmetic."""
-    return any(isinstance(x, Attribute) and x.name.startswith("?") for x in leaves(formula))
+    for node in postorder([formula], lambda node: () if node in _UNKNOWN else node.children):
+        if node not in _UNKNOWN:
+            itself = isinstance(node, Attribute) and node.name.startswith("?")
+            _UNKNOWN[node] = itself or any(_UNKNOWN[child] for child in node.children)
+    return _UNKNOWN[formula]
 
 
 def restricted(point: Point, node: Node) -> tuple[tuple[str, Node], ...]:

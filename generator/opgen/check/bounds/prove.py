@@ -63,7 +63,7 @@ def _always_inside(op: Op, reads: Sequence[Read]) -> set[Node]:
 
     def is_inside(read: Read) -> bool:
         # Without a fallback's own dimensions, the proofs for the read's users would not hold.
-        if replace(read, fallback=None).dims != read.dims:
+        if facts.solver.spent or replace(read, fallback=None).dims != read.dims:
             return False
         point = free_point(read.dims)
         return all(
@@ -81,6 +81,8 @@ def _inside_where_used(op: Op, nodes: Sequence[Read | Scatter], sites: Sequence[
     def is_inside(node: Read | Scatter, dim: str, written: Node) -> bool:
         proved = True
         for use in uses.of_positions(node):
+            if facts.solver.spent:
+                return False
             position = formulas.at(written, use.point)
             # Data can be any i64, so a position that follows from it has to allow for overflow.
             from_data = has_unknowns(position)

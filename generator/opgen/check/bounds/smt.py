@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from opgen.check.bounds.growth import Growth, grown
 from opgen.check.bounds.points import Leaf
 from opgen.core.dtypes import DType, Kind, limits
 from opgen.core.signature import Switch
@@ -57,6 +58,7 @@ class Script:
         self._lines: list[str] = []
         self._terms: dict[Node, str] = {}
         self._literals: dict[Node, int] = {}
+        self._growth: dict[Node, Growth] = {}
         self._unwrapped: set[Node] = set()
         """The nodes whose terms are right only modulo 2 ** 64, which is enough for + - *."""
         self._shared: dict[object, str] = {}
@@ -99,8 +101,14 @@ class Script:
 
     def _term(self, node: Node) -> str:
         if (literal := self._literal(node)) is not None:
-            self._literals[node] = literal
+            self._literals[node], self._growth[node] = literal, Growth(1, abs(literal))
             return str(bool(literal)).lower() if _is_bool(node) else number(literal)
+        name = node.primitive.name if isinstance(node, Apply) else None
+        last = self._literals.get(node.children[-1]) if node.children else None
+        growth = grown(name, [self._growth[each] for each in node.children], last)
+        self._growth[node] = growth or Growth()
+        if growth is None:
+            return self._fresh()
         match node:
             case Chosen():
                 choices: Sequence[object] = self._switches[node.name].choices

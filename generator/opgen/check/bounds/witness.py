@@ -6,7 +6,6 @@ from typing import Any
 from opgen.check.bounds.facts import Facts, conditions
 from opgen.check.bounds.points import Leaf, all_of, indexed_dim, leaves, negated, within
 from opgen.check.bounds.smt import Script
-from opgen.check.bounds.solver import smallest
 from opgen.check.values import quoted
 from opgen.core.dtypes import DType, Kind
 from opgen.core.signature import BATCH, Numeric, Signature, Switch
@@ -23,8 +22,8 @@ def counterexample(op: Op, facts: Facts, used: Node, dim: str, position: Node) -
     goal = all_of(used, negated(within(dim, position)))
     script = Script([*facts.all, goal], facts.switches, wraps=False)
     order = sorted(script.variables, key=lambda leaf: _rank(op.signature, leaf))
-    solution = smallest(script.text, tuple(script.variables[leaf] for leaf in order))
-    if solution is None:
+    solution = facts.solver.smallest(script.text, tuple(script.variables[leaf] for leaf in order))
+    if solution is None or not all(-(2**63) <= value < 2**63 for value in solution.values()):
         return None
     values = {leaf: solution[script.variables[leaf]] for leaf in order}
     for real in _REALS:

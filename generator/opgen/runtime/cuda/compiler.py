@@ -5,7 +5,8 @@ from typing import Any
 
 from numba.core.compiler_lock import global_compiler_lock
 
-from opgen.runtime.cuda.requirements import COMPUTE_CAPABILITY, numba_cuda
+from opgen.core.errors import DeviceError
+from opgen.runtime.cuda.requirements import COMPUTE_CAPABILITY, MAX_PARAMETER_BYTES, numba_cuda
 from opgen.runtime.kernel.frame import frame_type
 from opgen.runtime.lanes.context import Setting
 from opgen.runtime.tiling.key import Form, Key
@@ -22,6 +23,11 @@ def compile_kernel(function: Callable[..., Any], key: Key) -> str:
     from numba.cuda.cudadrv import nvvm
 
     arguments = (frame_type(key, Setting(cuda=True, work=key.work)),)
+    if (size := 8 * len(arguments[0].struct)) > MAX_PARAMETER_BYTES:
+        raise DeviceError(
+            f"the op has too many tensors and numbers for CUDA: they take {size:,} bytes of a"
+            f" kernel's {MAX_PARAMETER_BYTES:,}. Split it into several"
+        )
     with global_compiler_lock:
         compiled = compiler.compile_cuda(
             function, None, arguments, nvvm_options={"opt": 3, "fma": 0}, cc=COMPUTE_CAPABILITY

@@ -13,6 +13,9 @@ COMPUTE_CAPABILITY = (9, 0)
 DRIVER_VERSION = (13, 0)
 """The first CUDA release whose driver reads the PTX that the `cuda` extra writes."""
 
+MAX_PARAMETER_BYTES = 32_764
+"""Of one kernel, on that architecture and with that driver."""
+
 DRIVER_ADVICE = "install an NVIDIA driver for CUDA {}.{} or later".format(*DRIVER_VERSION)
 
 

@@ -107,7 +107,7 @@ def _dimension_at(axis: str, dims: list[str]) -> str | None:
 
 
 def _colon(piece: Piece, at: int, _: Header) -> Slip | None:
-    opening = piece.enclosing(at)
+    opening = piece.enclosing[at]
     if piece[opening] != "[" or opening not in piece.partners:
         return None
     whole = range(opening, piece.partners[opening] + 1)

@@ -10,6 +10,7 @@ from threading import local
 import numpy as np
 
 from opgen.runtime.cuda.interface import Buffer
+from opgen.runtime.cuda.requirements import MAX_PARAMETER_BYTES
 from opgen.testing.emulator.faults import FaultKind, KernelFault
 from opgen.testing.emulator.kernel import Kernel, load_kernel
 from opgen.testing.emulator.machine import Machine
@@ -19,7 +20,6 @@ from opgen.testing.emulator.scheduler import Scheduler
 _MAX_BLOCKS = 2**31 - 1
 _MAX_THREADS = 1024
 _MAX_SHARED_BYTES = 48 * 1024
-_MAX_PARAMETER_BYTES = 4096
 _BATCH_LANES = 16384
 """Enough to hide the cost of a NumPy call, few enough that live registers stay in the cache."""
 
@@ -118,8 +118,8 @@ def _split_arguments(kernel: Kernel, arguments: bytes) -> dict[str, bytes]:
         start = end + -end % parameter.alignment
         end = start + parameter.size
         values[parameter.name] = arguments[start:end]
-    if end > _MAX_PARAMETER_BYTES:
-        problem = f"{end} bytes of parameters; the limit is {_MAX_PARAMETER_BYTES}"
+    if end > MAX_PARAMETER_BYTES:
+        problem = f"{end} bytes of parameters; the limit is {MAX_PARAMETER_BYTES}"
     elif end != len(arguments):
         problem = f"{len(arguments)} bytes of arguments for {end} bytes of parameters"
     else:
