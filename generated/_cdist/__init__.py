@@ -12,13 +12,10 @@
 #       """
 #       require p >= 0, "`p` cannot be negative"
 #       let gap = x1 - x2
-#       y = where(p == 2, sqrt(sum(gap * gap, K)),
-#           where(p == 1, sum(abs(gap), K),
-#           where(p == 0, sum(gap != 0, K),
-#           where(p == inf, maximum(max(abs(gap), K), 0), sum(abs(gap) ** p, K) ** (1 / p)))))
+#       y = vector_norm(gap, ord = p, N = K)
 #       # The derived gradient would be 0 / 0 between a point and itself.
-#       let pull = where(p == 2, gap * where(y == 0, 0, y.grad / y),
-#           where(p == 1, sign(gap) * y.grad,
+#       let pull = where(specialize(p == 2), gap * where(y == 0, 0, y.grad / y),
+#           where(specialize(p == 1), sign(gap) * y.grad,
 #           where(p == 0 or gap == 0, 0, sign(gap) * y.grad * (abs(gap) / y) ** (p - 1))))
 #       x1.grad = sum(pull, N)
 #       x2.grad = -sum(pull, M)

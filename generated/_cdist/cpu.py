@@ -22,33 +22,58 @@ from opgen.runtime.kernel.language import (
 
 def cdist_kernel(frame):
     x1, x2, y = frame.x1, frame.x2, frame.y
-    sum_value_slot, sum_value_slot_2 = frame.sum_value_slot, frame.sum_value_slot_2
-    sum_value_slot_3, max_value_slot = frame.sum_value_slot_3, frame.max_value_slot
-    sum_value_slot_4, along_K, p = frame.sum_value_slot_4, frame.along_K, frame.p
-    quotient, condition_4, condition_3 = frame.quotient, frame.condition_4, frame.condition_3
-    condition_2, condition = frame.condition_2, frame.condition
+    total_slot, along_K, value = frame.total_slot, frame.along_K, frame.value
     for tile in tiles(frame):
         for row in tile:
-            sum_value_so_far = running_sum(sum_value_slot, row)
-            sum_value_so_far_2 = running_sum(sum_value_slot_2, row)
-            sum_value_so_far_3 = running_sum(sum_value_slot_3, row)
-            max_value_so_far = running_max(max_value_slot, row)
-            sum_value_so_far_4 = running_sum(sum_value_slot_4, row)
+            total_so_far = running_sum(total_slot, row)
             for k in sweep(along_K, row, 0):
                 gap = x1[row, k] - x2[row, k]
-                accumulate(sum_value_so_far, k, gap, gap)
-                abs_gap = abs(gap)
-                accumulate(sum_value_so_far_2, k, abs_gap)
-                accumulate(sum_value_so_far_3, k, gap != 0)
-                accumulate(max_value_so_far, k, abs_gap)
-                accumulate(sum_value_so_far_4, k, power(abs_gap, p))
-            sum_value = result(sum_value_so_far)
-            sum_value_2 = result(sum_value_so_far_2)
-            sum_value_3 = result(sum_value_so_far_3)
-            max_value = result(max_value_so_far)
-            sum_value_4 = result(sum_value_so_far_4)
-            maximum_value = maximum(max_value, 0)
-            where_value = where(condition_4, maximum_value, power(sum_value_4, quotient))
-            where_value_2 = where(condition_3, sum_value_3, where_value)
-            where_value_3 = where(condition_2, sum_value_2, where_value_2)
-            y[row] = where(condition, sqrt(sum_value), where_value_3)
+                accumulate(total_so_far, k, gap, gap)
+            total = result(total_so_far)
+            y[row] = where(total == 0, value, sqrt(total))
+
+
+def cdist_kernel_2(frame):
+    x1, x2, y = frame.x1, frame.x2, frame.y
+    peak_slot, along_K, sign_p = frame.peak_slot, frame.along_K, frame.sign_p
+    condition = frame.condition
+    for tile in tiles(frame):
+        for row in tile:
+            peak_so_far = running_max(peak_slot, row)
+            for k in sweep(along_K, row, 0):
+                gap = x1[row, k] - x2[row, k]
+                size = abs(gap)
+                accumulate(peak_so_far, k, sign_p * size)
+            peak = result(peak_so_far)
+            y[row] = where(condition, maximum(peak, 0), -peak)
+
+
+def cdist_kernel_3(frame):
+    x1, x2, y = frame.x1, frame.x2, frame.y
+    y_slot, along_K, condition_2 = frame.y_slot, frame.along_K, frame.condition_2
+    for tile in tiles(frame):
+        for row in tile:
+            y_so_far = running_sum(y_slot, row)
+            for k in sweep(along_K, row, 0):
+                gap = x1[row, k] - x2[row, k]
+                size = abs(gap)
+                term = where(condition_2, gap != 0, size)
+                accumulate(y_so_far, k, term)
+            y_value = result(y_so_far)
+            y[row] = y_value
+
+
+def cdist_kernel_4(frame):
+    x1, x2, y = frame.x1, frame.x2, frame.y
+    total_slot, along_K, p, value_2 = frame.total_slot, frame.along_K, frame.p, frame.value_2
+    quotient, value = frame.quotient, frame.value
+    for tile in tiles(frame):
+        for row in tile:
+            total_so_far = running_sum(total_slot, row)
+            for k in sweep(along_K, row, 0):
+                gap = x1[row, k] - x2[row, k]
+                size = abs(gap)
+                term = where(size == 0, value_2, power(size, p))
+                accumulate(total_so_far, k, term)
+            total = result(total_so_far)
+            y[row] = where(total == 0, value, power(total, quotient))

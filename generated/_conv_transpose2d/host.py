@@ -103,7 +103,7 @@ def tile(tiler: Tiler) -> None:
             phases=1,
             running=(Running("copies_slot", promoted(T), "along_K"),),
             temporaries=(
-                Temporary("copies_stored", promoted(T), ("...", "O", "H", "W", "R", "S")),
+                Temporary("copies_stored", promoted(T), ("...", "O", "R", "S", "H", "W")),
             ),
         ),
     )

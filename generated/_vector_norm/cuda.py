@@ -24,26 +24,57 @@ from opgen.runtime.kernel.language import (
 
 def vector_norm_kernel(frame):
     x, y = frame.x, frame.y
-    peak_slot, total_slot, along_N = frame.peak_slot, frame.total_slot, frame.along_N
-    sign_ord, extreme, condition_2 = frame.sign_ord, frame.extreme, frame.condition_2
-    ord, value, linear, euclidean = frame.ord, frame.value, frame.linear, frame.euclidean
-    condition, quotient, value_2 = frame.condition, frame.quotient, frame.value_2
+    total_slot, along_N, value = frame.total_slot, frame.along_N, frame.value
     for tile in tiles(frame):
         for row in tile:
-            peak_so_far = running_max(peak_slot, row)
             total_so_far = running_sum(total_slot, row)
             for n in sweep(along_N, row, 0):
                 x_n = x[row, n]
-                size = abs(x_n)
-                accumulate(peak_so_far, n, where(extreme, sign_ord * size, 0))
-                plain = where(condition_2, x_n != 0, size)
-                power_ = where(size == 0, value, power(size, ord))
-                where_linear = where(linear, plain, power_)
-                term = where(euclidean, real(x_n * conj(x_n)), where_linear)
-                accumulate(total_so_far, n, where(extreme, 0, term))
-            peak = result(peak_so_far)
+                term = real(x_n * conj(x_n))
+                accumulate(total_so_far, n, term)
             total = result(total_so_far)
-            where_value = where(condition, maximum(peak, 0), -peak)
-            where_euclidean = where(euclidean, sqrt(total), power(total, quotient))
-            root = where(total == 0, value_2, where_euclidean)
-            y[row] = where(extreme, where_value, where(linear, total, root))
+            y[row] = where(total == 0, value, sqrt(total))
+
+
+def vector_norm_kernel_2(frame):
+    x, y = frame.x, frame.y
+    peak_slot, along_N, sign_ord = frame.peak_slot, frame.along_N, frame.sign_ord
+    condition = frame.condition
+    for tile in tiles(frame):
+        for row in tile:
+            peak_so_far = running_max(peak_slot, row)
+            for n in sweep(along_N, row, 0):
+                size = abs(x[row, n])
+                accumulate(peak_so_far, n, sign_ord * size)
+            peak = result(peak_so_far)
+            y[row] = where(condition, maximum(peak, 0), -peak)
+
+
+def vector_norm_kernel_3(frame):
+    x, y = frame.x, frame.y
+    y_slot, along_N, condition_2 = frame.y_slot, frame.along_N, frame.condition_2
+    for tile in tiles(frame):
+        for row in tile:
+            y_so_far = running_sum(y_slot, row)
+            for n in sweep(along_N, row, 0):
+                x_n = x[row, n]
+                size = abs(x_n)
+                term = where(condition_2, x_n != 0, size)
+                accumulate(y_so_far, n, term)
+            y_value = result(y_so_far)
+            y[row] = y_value
+
+
+def vector_norm_kernel_4(frame):
+    x, y = frame.x, frame.y
+    total_slot, along_N, ord, value_2 = frame.total_slot, frame.along_N, frame.ord, frame.value_2
+    quotient, value = frame.quotient, frame.value
+    for tile in tiles(frame):
+        for row in tile:
+            total_so_far = running_sum(total_slot, row)
+            for n in sweep(along_N, row, 0):
+                size = abs(x[row, n])
+                term = where(size == 0, value_2, power(size, ord))
+                accumulate(total_so_far, n, term)
+            total = result(total_so_far)
+            y[row] = where(total == 0, value, power(total, quotient))

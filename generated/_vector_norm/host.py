@@ -26,17 +26,17 @@ SIGNATURE = Signature(
 def derive(call: Call) -> None:
     """Works out sizes and defaults, checks conditions, and computes the kernels' numbers."""
     ord = call.attribute("ord")
-    call.specialize("extreme", specialize(isinf(ord)))
+    quotient = 1 / ord
+    call.send("value", power(0, quotient))
+    call.specialize("euclidean", specialize(ord == 2))
     call.send("condition", ord > 0)
     call.send("sign_ord", sign(ord))
+    call.specialize("extreme", specialize(isinf(ord)))
     condition = ord == 0
-    call.specialize("linear", specialize(condition | (ord == 1)))
-    call.specialize("euclidean", specialize(ord == 2))
     call.send("condition_2", condition)
-    call.send("value", power(0, ord))
+    call.specialize("linear", specialize(condition | (ord == 1)))
+    call.send("value_2", power(0, ord))
     call.send("ord", ord)
-    quotient = 1 / ord
-    call.send("value_2", power(0, quotient))
     call.send("quotient", quotient)
 
 
@@ -47,13 +47,47 @@ def tile(tiler: Tiler) -> None:
             "vector_norm_kernel",
             outer=("...",),
             views=(Reads("x", "x", loop="along_N"), Writes("y", "y")),
-            cost=32,
-            loops=(Loop("along_N", ("N",), cost=27),),
+            cost=14,
+            loops=(Loop("along_N", ("N",), cost=4),),
             phases=1,
-            running=(
-                Running("peak_slot", promoted(Mapped("real", T)), "along_N"),
-                Running("total_slot", promoted(Mapped("real", T)), "along_N"),
-            ),
+            running=(Running("total_slot", promoted(Mapped("real", T)), "along_N"),),
+            when=(("euclidean", True),),
+        ),
+    )
+    tiler.add(
+        Nest(
+            "vector_norm_kernel_2",
+            outer=("...",),
+            views=(Reads("x", "x", loop="along_N"), Writes("y", "y")),
+            cost=3,
+            loops=(Loop("along_N", ("N",), cost=3),),
+            phases=1,
+            running=(Running("peak_slot", promoted(Mapped("real", T)), "along_N"),),
+            when=(("euclidean", False), ("extreme", True)),
+        ),
+    )
+    tiler.add(
+        Nest(
+            "vector_norm_kernel_3",
+            outer=("...",),
+            views=(Reads("x", "x", loop="along_N"), Writes("y", "y")),
+            cost=0,
+            loops=(Loop("along_N", ("N",), cost=4),),
+            phases=1,
+            running=(Running("y_slot", promoted(Mapped("real", T)), "along_N"),),
+            when=(("euclidean", False), ("extreme", False), ("linear", True)),
+        ),
+    )
+    tiler.add(
+        Nest(
+            "vector_norm_kernel_4",
+            outer=("...",),
+            views=(Reads("x", "x", loop="along_N"), Writes("y", "y")),
+            cost=14,
+            loops=(Loop("along_N", ("N",), cost=16),),
+            phases=1,
+            running=(Running("total_slot", promoted(Mapped("real", T)), "along_N"),),
+            when=(("euclidean", False), ("extreme", False), ("linear", False)),
         ),
     )
 

@@ -22,220 +22,90 @@ from opgen.runtime.kernel.language import (
 )
 
 
-def cdist_grad_hoisted(frame):
-    x1, x2, value_stored = frame.x1, frame.x2, frame.value_stored
-    p = frame.p
-    for tile in tiles(frame):
-        for i in tile:
-            gap = x1[i] - x2[i]
-            value_stored[i] = power(abs(gap), p)
-
-
 def cdist_grad_stage(frame):
-    x1, x2, value_stored, y_grad = frame.x1, frame.x2, frame.value_stored, frame.y_grad
-    where_value_stored, y_stored = frame.where_value_stored, frame.y_stored
-    sum_value_slot, sum_value_slot_2 = frame.sum_value_slot, frame.sum_value_slot_2
-    sum_value_slot_3, max_value_slot = frame.sum_value_slot_3, frame.max_value_slot
-    sum_value_slot_4, along_K, p = frame.sum_value_slot_4, frame.along_K, frame.p
-    quotient, condition_4, condition_3 = frame.quotient, frame.condition_4, frame.condition_3
-    condition_2, condition = frame.condition_2, frame.condition
+    x1, x2, y_grad, where_value_stored = frame.x1, frame.x2, frame.y_grad, frame.where_value_stored
+    total_slot, along_K, value = frame.total_slot, frame.along_K, frame.value
     for tile in tiles(frame):
         for row in tile:
-            sum_value_so_far = running_sum(sum_value_slot, row)
-            sum_value_so_far_2 = running_sum(sum_value_slot_2, row)
-            sum_value_so_far_3 = running_sum(sum_value_slot_3, row)
-            max_value_so_far = running_max(max_value_slot, row)
-            sum_value_so_far_4 = running_sum(sum_value_slot_4, row)
+            total_so_far = running_sum(total_slot, row)
             for k in sweep(along_K, row, 0):
                 gap = x1[row, k] - x2[row, k]
-                accumulate(sum_value_so_far, k, gap, gap)
-                abs_gap = abs(gap)
-                accumulate(sum_value_so_far_2, k, abs_gap)
-                accumulate(sum_value_so_far_3, k, gap != 0)
-                accumulate(max_value_so_far, k, abs_gap)
-                value = value_stored[row, k] if has(value_stored) else power(abs_gap, p)
-                accumulate(sum_value_so_far_4, k, value)
-            sum_value = result(sum_value_so_far)
-            sum_value_2 = result(sum_value_so_far_2)
-            sum_value_3 = result(sum_value_so_far_3)
-            max_value = result(max_value_so_far)
-            sum_value_4 = result(sum_value_so_far_4)
-            maximum_value = maximum(max_value, 0)
-            where_value = where(condition_4, maximum_value, power(sum_value_4, quotient))
-            where_value_2 = where(condition_3, sum_value_3, where_value)
-            where_value_3 = where(condition_2, sum_value_2, where_value_2)
-            y = where(condition, sqrt(sum_value), where_value_3)
-            where_value_4 = where(y == 0, 0, y_grad[row] / y)
-            where_value_stored[row] = where_value_4
-            y_stored[row] = y
-
-
-def cdist_grad_hoisted_2(frame):
-    x1, x2, y_stored, value_stored_2 = frame.x1, frame.x2, frame.y_stored, frame.value_stored_2
-    difference = frame.difference
-    for tile in tiles(frame):
-        for i in tile:
-            gap = x1[i] - x2[i]
-            y = y_stored[i]
-            value_stored_2[i] = power(abs(gap) / y, difference)
+                accumulate(total_so_far, k, gap, gap)
+            total = result(total_so_far)
+            y = where(total == 0, value, sqrt(total))
+            where_value_stored[row] = where(y == 0, 0, y_grad[row] / y)
 
 
 def cdist_grad_stage_2(frame):
-    x1, x2, where_value_stored, y_grad = frame.x1, frame.x2, frame.where_value_stored, frame.y_grad
-    y_stored, value_stored_2, x1_grad = frame.y_stored, frame.value_stored_2, frame.x1_grad
-    sum_value_slot, along_N, condition_3 = frame.sum_value_slot, frame.along_N, frame.condition_3
-    difference, condition_2, condition = frame.difference, frame.condition_2, frame.condition
+    x1, x2, where_value_stored = frame.x1, frame.x2, frame.where_value_stored
+    x1_grad = frame.x1_grad
+    sum_value_slot, along_N = frame.sum_value_slot, frame.along_N
     for tile in tiles(frame):
         for row in tile:
             sum_value_so_far = running_sum(sum_value_slot, row)
             x1_row = x1[row]
             for n in sweep(along_N, row, 0):
                 gap = x1_row - x2[row, n]
-                product = sign(gap) * y_grad[row, n]
-                y = y_stored[row, n]
-                value_anew = power(abs(gap) / y, difference)
-                value = value_stored_2[row, n] if has(value_stored_2) else value_anew
-                where_value = where(condition_3 | (gap == 0), 0, product * value)
-                where_value_2 = where(condition_2, product, where_value)
-                where_value_3 = where(condition, gap * where_value_stored[row, n], where_value_2)
-                accumulate(sum_value_so_far, n, where_value_3)
+                accumulate(sum_value_so_far, n, gap * where_value_stored[row, n])
             sum_value = result(sum_value_so_far)
             x1_grad[row] = sum_value
 
 
-def cdist_grad_hoisted_3(frame):
-    x1, x2, y_stored, value_stored_3 = frame.x1, frame.x2, frame.y_stored, frame.value_stored_3
-    difference = frame.difference
-    for tile in tiles(frame):
-        for i in tile:
-            gap = x1[i] - x2[i]
-            y = y_stored[i]
-            value_stored_3[i] = power(abs(gap) / y, difference)
-
-
 def cdist_grad_kernel(frame):
-    x2, x1, where_value_stored, y_grad = frame.x2, frame.x1, frame.where_value_stored, frame.y_grad
-    y_stored, value_stored_3, x2_grad = frame.y_stored, frame.value_stored_3, frame.x2_grad
-    sum_value_slot, along_M, condition_3 = frame.sum_value_slot, frame.along_M, frame.condition_3
-    difference, condition_2, condition = frame.difference, frame.condition_2, frame.condition
+    x2, x1, where_value_stored = frame.x2, frame.x1, frame.where_value_stored
+    x2_grad = frame.x2_grad
+    sum_value_slot, along_M = frame.sum_value_slot, frame.along_M
     for tile in tiles(frame):
         for row in tile:
             sum_value_so_far = running_sum(sum_value_slot, row)
             x2_row = x2[row]
             for m in sweep(along_M, row, 0):
                 gap = x1[row, m] - x2_row
-                product = sign(gap) * y_grad[row, m]
-                y = y_stored[row, m]
-                value_anew = power(abs(gap) / y, difference)
-                value = value_stored_3[row, m] if has(value_stored_3) else value_anew
-                where_value = where(condition_3 | (gap == 0), 0, product * value)
-                where_value_2 = where(condition_2, product, where_value)
-                where_value_3 = where(condition, gap * where_value_stored[row, m], where_value_2)
-                accumulate(sum_value_so_far, m, where_value_3)
+                accumulate(sum_value_so_far, m, gap * where_value_stored[row, m])
             sum_value = result(sum_value_so_far)
             x2_grad[row] = -sum_value
 
 
-def cdist_grad_hoisted_4(frame):
-    x1, x2, value_stored_4 = frame.x1, frame.x2, frame.value_stored_4
-    p = frame.p
-    for tile in tiles(frame):
-        for i in tile:
-            gap = x1[i] - x2[i]
-            value_stored_4[i] = power(abs(gap), p)
-
-
 def cdist_grad_stage_3(frame):
-    x1, x2, value_stored_4, y_grad = frame.x1, frame.x2, frame.value_stored_4, frame.y_grad
-    where_value_stored_2, y_stored_2 = frame.where_value_stored_2, frame.y_stored_2
-    sum_value_slot, sum_value_slot_2 = frame.sum_value_slot, frame.sum_value_slot_2
-    sum_value_slot_3, max_value_slot = frame.sum_value_slot_3, frame.max_value_slot
-    sum_value_slot_4, along_K, p = frame.sum_value_slot_4, frame.along_K, frame.p
-    quotient, condition_4, condition_3 = frame.quotient, frame.condition_4, frame.condition_3
-    condition_2, condition = frame.condition_2, frame.condition
+    x1, x2, y_grad = frame.x1, frame.x2, frame.y_grad
+    where_value_stored_2 = frame.where_value_stored_2
+    total_slot, along_K, value = frame.total_slot, frame.along_K, frame.value
     for tile in tiles(frame):
         for row in tile:
-            sum_value_so_far = running_sum(sum_value_slot, row)
-            sum_value_so_far_2 = running_sum(sum_value_slot_2, row)
-            sum_value_so_far_3 = running_sum(sum_value_slot_3, row)
-            max_value_so_far = running_max(max_value_slot, row)
-            sum_value_so_far_4 = running_sum(sum_value_slot_4, row)
+            total_so_far = running_sum(total_slot, row)
             for k in sweep(along_K, row, 0):
                 gap = x1[row, k] - x2[row, k]
-                accumulate(sum_value_so_far, k, gap, gap)
-                abs_gap = abs(gap)
-                accumulate(sum_value_so_far_2, k, abs_gap)
-                accumulate(sum_value_so_far_3, k, gap != 0)
-                accumulate(max_value_so_far, k, abs_gap)
-                value = value_stored_4[row, k] if has(value_stored_4) else power(abs_gap, p)
-                accumulate(sum_value_so_far_4, k, value)
-            sum_value = result(sum_value_so_far)
-            sum_value_2 = result(sum_value_so_far_2)
-            sum_value_3 = result(sum_value_so_far_3)
-            max_value = result(max_value_so_far)
-            sum_value_4 = result(sum_value_so_far_4)
-            maximum_value = maximum(max_value, 0)
-            where_value = where(condition_4, maximum_value, power(sum_value_4, quotient))
-            where_value_2 = where(condition_3, sum_value_3, where_value)
-            where_value_3 = where(condition_2, sum_value_2, where_value_2)
-            y = where(condition, sqrt(sum_value), where_value_3)
-            where_value_4 = where(y == 0, 0, y_grad[row] / y)
-            where_value_stored_2[row] = where_value_4
-            y_stored_2[row] = y
+                accumulate(total_so_far, k, gap, gap)
+            total = result(total_so_far)
+            y = where(total == 0, value, sqrt(total))
+            where_value_stored_2[row] = where(y == 0, 0, y_grad[row] / y)
 
 
 def cdist_grad_summed(frame):
     x1, x2, where_value_stored_2 = frame.x1, frame.x2, frame.where_value_stored_2
-    y_grad, y_stored_2, x1_grad = frame.y_grad, frame.y_stored_2, frame.x1_grad
+    x1_grad = frame.x1_grad
     sum_value_slot, along_N_repeats = frame.sum_value_slot, frame.along_N_repeats
-    condition_3, difference, condition_2 = frame.condition_3, frame.difference, frame.condition_2
-    condition = frame.condition
     for tile in tiles(frame):
         for row in tile:
             sum_value_so_far = running_sum(sum_value_slot, row)
             for nr in sweep(along_N_repeats, row, 0):
                 gap = x1[row, nr] - x2[row, nr]
-                product = gap * where_value_stored_2[row, nr]
-                product_2 = sign(gap) * y_grad[row, nr]
-                y = y_stored_2[row, nr]
-                product_3 = product_2 * power(abs(gap) / y, difference)
-                where_value = where(condition_3 | (gap == 0), 0, product_3)
-                where_value_2 = where(condition_2, product_2, where_value)
-                accumulate(sum_value_so_far, nr, where(condition, product, where_value_2))
+                accumulate(sum_value_so_far, nr, gap * where_value_stored_2[row, nr])
             sum_value = result(sum_value_so_far)
             x1_grad[row] = sum_value
 
 
-def cdist_grad_hoisted_5(frame):
-    x1, x2, y_stored_2, value_stored_5 = frame.x1, frame.x2, frame.y_stored_2, frame.value_stored_5
-    difference = frame.difference
-    for tile in tiles(frame):
-        for i in tile:
-            gap = x1[i] - x2[i]
-            y = y_stored_2[i]
-            value_stored_5[i] = power(abs(gap) / y, difference)
-
-
 def cdist_grad_stage_4(frame):
     x2, x1, where_value_stored_2 = frame.x2, frame.x1, frame.where_value_stored_2
-    y_grad, y_stored_2, value_stored_5 = frame.y_grad, frame.y_stored_2, frame.value_stored_5
     sum_value_stored = frame.sum_value_stored
-    sum_value_slot, along_M, condition_3 = frame.sum_value_slot, frame.along_M, frame.condition_3
-    difference, condition_2, condition = frame.difference, frame.condition_2, frame.condition
+    sum_value_slot, along_M = frame.sum_value_slot, frame.along_M
     for tile in tiles(frame):
         for row in tile:
             sum_value_so_far = running_sum(sum_value_slot, row)
             x2_row = x2[row]
             for m in sweep(along_M, row, 0):
                 gap = x1[row, m] - x2_row
-                product = gap * where_value_stored_2[row, m]
-                product_2 = sign(gap) * y_grad[row, m]
-                y = y_stored_2[row, m]
-                value_anew = power(abs(gap) / y, difference)
-                value = value_stored_5[row, m] if has(value_stored_5) else value_anew
-                where_value = where(condition_3 | (gap == 0), 0, product_2 * value)
-                where_value_2 = where(condition_2, product_2, where_value)
-                accumulate(sum_value_so_far, m, where(condition, product, where_value_2))
+                accumulate(sum_value_so_far, m, gap * where_value_stored_2[row, m])
             sum_value = result(sum_value_so_far)
             sum_value_stored[row] = sum_value
 
@@ -248,5 +118,546 @@ def cdist_grad_summed_2(frame):
             sum_value_so_far = running_sum(sum_value_slot, row)
             for r in sweep(along_repeats, row, 0):
                 accumulate(sum_value_so_far, r, -sum_value_stored[row, r])
+            sum_value = result(sum_value_so_far)
+            x2_grad[row] = sum_value
+
+
+def cdist_grad_stage_5(frame):
+    x1, x2, y_grad, x1_grad = frame.x1, frame.x2, frame.y_grad, frame.x1_grad
+    sum_value_slot, along_N = frame.sum_value_slot, frame.along_N
+    for tile in tiles(frame):
+        for row in tile:
+            sum_value_so_far = running_sum(sum_value_slot, row)
+            x1_row = x1[row]
+            for n in sweep(along_N, row, 0):
+                gap = x1_row - x2[row, n]
+                accumulate(sum_value_so_far, n, sign(gap) * y_grad[row, n])
+            sum_value = result(sum_value_so_far)
+            x1_grad[row] = sum_value
+
+
+def cdist_grad_kernel_2(frame):
+    x2, x1, y_grad, x2_grad = frame.x2, frame.x1, frame.y_grad, frame.x2_grad
+    sum_value_slot, along_M = frame.sum_value_slot, frame.along_M
+    for tile in tiles(frame):
+        for row in tile:
+            sum_value_so_far = running_sum(sum_value_slot, row)
+            x2_row = x2[row]
+            for m in sweep(along_M, row, 0):
+                gap = x1[row, m] - x2_row
+                accumulate(sum_value_so_far, m, sign(gap) * y_grad[row, m])
+            sum_value = result(sum_value_so_far)
+            x2_grad[row] = -sum_value
+
+
+def cdist_grad_summed_3(frame):
+    x1, x2, y_grad, x1_grad = frame.x1, frame.x2, frame.y_grad, frame.x1_grad
+    sum_value_slot, along_N_repeats = frame.sum_value_slot, frame.along_N_repeats
+    for tile in tiles(frame):
+        for row in tile:
+            sum_value_so_far = running_sum(sum_value_slot, row)
+            for nr in sweep(along_N_repeats, row, 0):
+                gap = x1[row, nr] - x2[row, nr]
+                accumulate(sum_value_so_far, nr, sign(gap) * y_grad[row, nr])
+            sum_value = result(sum_value_so_far)
+            x1_grad[row] = sum_value
+
+
+def cdist_grad_stage_6(frame):
+    x2, x1, y_grad, sum_value_stored_2 = frame.x2, frame.x1, frame.y_grad, frame.sum_value_stored_2
+    sum_value_slot, along_M = frame.sum_value_slot, frame.along_M
+    for tile in tiles(frame):
+        for row in tile:
+            sum_value_so_far = running_sum(sum_value_slot, row)
+            x2_row = x2[row]
+            for m in sweep(along_M, row, 0):
+                gap = x1[row, m] - x2_row
+                accumulate(sum_value_so_far, m, sign(gap) * y_grad[row, m])
+            sum_value = result(sum_value_so_far)
+            sum_value_stored_2[row] = sum_value
+
+
+def cdist_grad_summed_4(frame):
+    sum_value_stored_2, x2_grad = frame.sum_value_stored_2, frame.x2_grad
+    sum_value_slot, along_repeats = frame.sum_value_slot, frame.along_repeats
+    for tile in tiles(frame):
+        for row in tile:
+            sum_value_so_far = running_sum(sum_value_slot, row)
+            for r in sweep(along_repeats, row, 0):
+                accumulate(sum_value_so_far, r, -sum_value_stored_2[row, r])
+            sum_value = result(sum_value_so_far)
+            x2_grad[row] = sum_value
+
+
+def cdist_grad_stage_7(frame):
+    x1, x2, y_stored = frame.x1, frame.x2, frame.y_stored
+    peak_slot, along_K, sign_p = frame.peak_slot, frame.along_K, frame.sign_p
+    condition_2 = frame.condition_2
+    for tile in tiles(frame):
+        for row in tile:
+            peak_so_far = running_max(peak_slot, row)
+            for k in sweep(along_K, row, 0):
+                gap = x1[row, k] - x2[row, k]
+                size = abs(gap)
+                accumulate(peak_so_far, k, sign_p * size)
+            peak = result(peak_so_far)
+            y = where(condition_2, maximum(peak, 0), -peak)
+            y_stored[row] = y
+
+
+def cdist_grad_hoisted(frame):
+    x1, x2, y_stored, value_stored = frame.x1, frame.x2, frame.y_stored, frame.value_stored
+    difference = frame.difference
+    for tile in tiles(frame):
+        for i in tile:
+            gap = x1[i] - x2[i]
+            size = abs(gap)
+            y = y_stored[i]
+            value_stored[i] = power(size / y, difference)
+
+
+def cdist_grad_stage_8(frame):
+    x1, x2, y_grad, y_stored = frame.x1, frame.x2, frame.y_grad, frame.y_stored
+    value_stored, x1_grad = frame.value_stored, frame.x1_grad
+    sum_value_slot, along_N, condition = frame.sum_value_slot, frame.along_N, frame.condition
+    difference = frame.difference
+    for tile in tiles(frame):
+        for row in tile:
+            sum_value_so_far = running_sum(sum_value_slot, row)
+            x1_row = x1[row]
+            for n in sweep(along_N, row, 0):
+                gap = x1_row - x2[row, n]
+                size = abs(gap)
+                y = y_stored[row, n]
+                value_anew = power(size / y, difference)
+                value_3 = value_stored[row, n] if has(value_stored) else value_anew
+                product = sign(gap) * y_grad[row, n] * value_3
+                accumulate(sum_value_so_far, n, where(condition | (gap == 0), 0, product))
+            sum_value = result(sum_value_so_far)
+            x1_grad[row] = sum_value
+
+
+def cdist_grad_hoisted_2(frame):
+    x1, x2, y_stored, value_stored_2 = frame.x1, frame.x2, frame.y_stored, frame.value_stored_2
+    difference = frame.difference
+    for tile in tiles(frame):
+        for i in tile:
+            gap = x1[i] - x2[i]
+            size = abs(gap)
+            y = y_stored[i]
+            value_stored_2[i] = power(size / y, difference)
+
+
+def cdist_grad_kernel_3(frame):
+    x2, x1, y_grad, y_stored = frame.x2, frame.x1, frame.y_grad, frame.y_stored
+    value_stored_2, x2_grad = frame.value_stored_2, frame.x2_grad
+    sum_value_slot, along_M, condition = frame.sum_value_slot, frame.along_M, frame.condition
+    difference = frame.difference
+    for tile in tiles(frame):
+        for row in tile:
+            sum_value_so_far = running_sum(sum_value_slot, row)
+            x2_row = x2[row]
+            for m in sweep(along_M, row, 0):
+                gap = x1[row, m] - x2_row
+                size = abs(gap)
+                y = y_stored[row, m]
+                value_anew = power(size / y, difference)
+                value_3 = value_stored_2[row, m] if has(value_stored_2) else value_anew
+                product = sign(gap) * y_grad[row, m] * value_3
+                accumulate(sum_value_so_far, m, where(condition | (gap == 0), 0, product))
+            sum_value = result(sum_value_so_far)
+            x2_grad[row] = -sum_value
+
+
+def cdist_grad_stage_9(frame):
+    x1, x2, y_stored_2 = frame.x1, frame.x2, frame.y_stored_2
+    peak_slot, along_K, sign_p = frame.peak_slot, frame.along_K, frame.sign_p
+    condition_2 = frame.condition_2
+    for tile in tiles(frame):
+        for row in tile:
+            peak_so_far = running_max(peak_slot, row)
+            for k in sweep(along_K, row, 0):
+                gap = x1[row, k] - x2[row, k]
+                size = abs(gap)
+                accumulate(peak_so_far, k, sign_p * size)
+            peak = result(peak_so_far)
+            y = where(condition_2, maximum(peak, 0), -peak)
+            y_stored_2[row] = y
+
+
+def cdist_grad_summed_5(frame):
+    x1, x2, y_grad, y_stored_2 = frame.x1, frame.x2, frame.y_grad, frame.y_stored_2
+    x1_grad = frame.x1_grad
+    sum_value_slot, along_N_repeats = frame.sum_value_slot, frame.along_N_repeats
+    condition, difference = frame.condition, frame.difference
+    for tile in tiles(frame):
+        for row in tile:
+            sum_value_so_far = running_sum(sum_value_slot, row)
+            for nr in sweep(along_N_repeats, row, 0):
+                gap = x1[row, nr] - x2[row, nr]
+                size = abs(gap)
+                y = y_stored_2[row, nr]
+                product = sign(gap) * y_grad[row, nr] * power(size / y, difference)
+                accumulate(sum_value_so_far, nr, where(condition | (gap == 0), 0, product))
+            sum_value = result(sum_value_so_far)
+            x1_grad[row] = sum_value
+
+
+def cdist_grad_hoisted_3(frame):
+    x1, x2, y_stored_2, value_stored_3 = frame.x1, frame.x2, frame.y_stored_2, frame.value_stored_3
+    difference = frame.difference
+    for tile in tiles(frame):
+        for i in tile:
+            gap = x1[i] - x2[i]
+            size = abs(gap)
+            y = y_stored_2[i]
+            value_stored_3[i] = power(size / y, difference)
+
+
+def cdist_grad_stage_10(frame):
+    x2, x1, y_grad, y_stored_2 = frame.x2, frame.x1, frame.y_grad, frame.y_stored_2
+    value_stored_3, sum_value_stored_3 = frame.value_stored_3, frame.sum_value_stored_3
+    sum_value_slot, along_M, condition = frame.sum_value_slot, frame.along_M, frame.condition
+    difference = frame.difference
+    for tile in tiles(frame):
+        for row in tile:
+            sum_value_so_far = running_sum(sum_value_slot, row)
+            x2_row = x2[row]
+            for m in sweep(along_M, row, 0):
+                gap = x1[row, m] - x2_row
+                size = abs(gap)
+                y = y_stored_2[row, m]
+                value_anew = power(size / y, difference)
+                value_3 = value_stored_3[row, m] if has(value_stored_3) else value_anew
+                product = sign(gap) * y_grad[row, m] * value_3
+                accumulate(sum_value_so_far, m, where(condition | (gap == 0), 0, product))
+            sum_value = result(sum_value_so_far)
+            sum_value_stored_3[row] = sum_value
+
+
+def cdist_grad_summed_6(frame):
+    sum_value_stored_3, x2_grad = frame.sum_value_stored_3, frame.x2_grad
+    sum_value_slot, along_repeats = frame.sum_value_slot, frame.along_repeats
+    for tile in tiles(frame):
+        for row in tile:
+            sum_value_so_far = running_sum(sum_value_slot, row)
+            for r in sweep(along_repeats, row, 0):
+                accumulate(sum_value_so_far, r, -sum_value_stored_3[row, r])
+            sum_value = result(sum_value_so_far)
+            x2_grad[row] = sum_value
+
+
+def cdist_grad_stage_11(frame):
+    x1, x2, y_stored_3 = frame.x1, frame.x2, frame.y_stored_3
+    y_slot, along_K, condition = frame.y_slot, frame.along_K, frame.condition
+    for tile in tiles(frame):
+        for row in tile:
+            y_so_far = running_sum(y_slot, row)
+            for k in sweep(along_K, row, 0):
+                gap = x1[row, k] - x2[row, k]
+                size = abs(gap)
+                term = where(condition, gap != 0, size)
+                accumulate(y_so_far, k, term)
+            y = result(y_so_far)
+            y_stored_3[row] = y
+
+
+def cdist_grad_hoisted_4(frame):
+    x1, x2, y_stored_3, value_stored_4 = frame.x1, frame.x2, frame.y_stored_3, frame.value_stored_4
+    difference = frame.difference
+    for tile in tiles(frame):
+        for i in tile:
+            gap = x1[i] - x2[i]
+            size = abs(gap)
+            y = y_stored_3[i]
+            value_stored_4[i] = power(size / y, difference)
+
+
+def cdist_grad_stage_12(frame):
+    x1, x2, y_grad, y_stored_3 = frame.x1, frame.x2, frame.y_grad, frame.y_stored_3
+    value_stored_4, x1_grad = frame.value_stored_4, frame.x1_grad
+    sum_value_slot, along_N, condition = frame.sum_value_slot, frame.along_N, frame.condition
+    difference = frame.difference
+    for tile in tiles(frame):
+        for row in tile:
+            sum_value_so_far = running_sum(sum_value_slot, row)
+            x1_row = x1[row]
+            for n in sweep(along_N, row, 0):
+                gap = x1_row - x2[row, n]
+                size = abs(gap)
+                y = y_stored_3[row, n]
+                value_anew = power(size / y, difference)
+                value_3 = value_stored_4[row, n] if has(value_stored_4) else value_anew
+                product = sign(gap) * y_grad[row, n] * value_3
+                accumulate(sum_value_so_far, n, where(condition | (gap == 0), 0, product))
+            sum_value = result(sum_value_so_far)
+            x1_grad[row] = sum_value
+
+
+def cdist_grad_hoisted_5(frame):
+    x1, x2, y_stored_3, value_stored_5 = frame.x1, frame.x2, frame.y_stored_3, frame.value_stored_5
+    difference = frame.difference
+    for tile in tiles(frame):
+        for i in tile:
+            gap = x1[i] - x2[i]
+            size = abs(gap)
+            y = y_stored_3[i]
+            value_stored_5[i] = power(size / y, difference)
+
+
+def cdist_grad_kernel_4(frame):
+    x2, x1, y_grad, y_stored_3 = frame.x2, frame.x1, frame.y_grad, frame.y_stored_3
+    value_stored_5, x2_grad = frame.value_stored_5, frame.x2_grad
+    sum_value_slot, along_M, condition = frame.sum_value_slot, frame.along_M, frame.condition
+    difference = frame.difference
+    for tile in tiles(frame):
+        for row in tile:
+            sum_value_so_far = running_sum(sum_value_slot, row)
+            x2_row = x2[row]
+            for m in sweep(along_M, row, 0):
+                gap = x1[row, m] - x2_row
+                size = abs(gap)
+                y = y_stored_3[row, m]
+                value_anew = power(size / y, difference)
+                value_3 = value_stored_5[row, m] if has(value_stored_5) else value_anew
+                product = sign(gap) * y_grad[row, m] * value_3
+                accumulate(sum_value_so_far, m, where(condition | (gap == 0), 0, product))
+            sum_value = result(sum_value_so_far)
+            x2_grad[row] = -sum_value
+
+
+def cdist_grad_stage_13(frame):
+    x1, x2, y_stored_4 = frame.x1, frame.x2, frame.y_stored_4
+    y_slot, along_K, condition = frame.y_slot, frame.along_K, frame.condition
+    for tile in tiles(frame):
+        for row in tile:
+            y_so_far = running_sum(y_slot, row)
+            for k in sweep(along_K, row, 0):
+                gap = x1[row, k] - x2[row, k]
+                size = abs(gap)
+                term = where(condition, gap != 0, size)
+                accumulate(y_so_far, k, term)
+            y = result(y_so_far)
+            y_stored_4[row] = y
+
+
+def cdist_grad_summed_7(frame):
+    x1, x2, y_grad, y_stored_4 = frame.x1, frame.x2, frame.y_grad, frame.y_stored_4
+    x1_grad = frame.x1_grad
+    sum_value_slot, along_N_repeats = frame.sum_value_slot, frame.along_N_repeats
+    condition, difference = frame.condition, frame.difference
+    for tile in tiles(frame):
+        for row in tile:
+            sum_value_so_far = running_sum(sum_value_slot, row)
+            for nr in sweep(along_N_repeats, row, 0):
+                gap = x1[row, nr] - x2[row, nr]
+                size = abs(gap)
+                y = y_stored_4[row, nr]
+                product = sign(gap) * y_grad[row, nr] * power(size / y, difference)
+                accumulate(sum_value_so_far, nr, where(condition | (gap == 0), 0, product))
+            sum_value = result(sum_value_so_far)
+            x1_grad[row] = sum_value
+
+
+def cdist_grad_hoisted_6(frame):
+    x1, x2, y_stored_4, value_stored_6 = frame.x1, frame.x2, frame.y_stored_4, frame.value_stored_6
+    difference = frame.difference
+    for tile in tiles(frame):
+        for i in tile:
+            gap = x1[i] - x2[i]
+            size = abs(gap)
+            y = y_stored_4[i]
+            value_stored_6[i] = power(size / y, difference)
+
+
+def cdist_grad_stage_14(frame):
+    x2, x1, y_grad, y_stored_4 = frame.x2, frame.x1, frame.y_grad, frame.y_stored_4
+    value_stored_6, sum_value_stored_4 = frame.value_stored_6, frame.sum_value_stored_4
+    sum_value_slot, along_M, condition = frame.sum_value_slot, frame.along_M, frame.condition
+    difference = frame.difference
+    for tile in tiles(frame):
+        for row in tile:
+            sum_value_so_far = running_sum(sum_value_slot, row)
+            x2_row = x2[row]
+            for m in sweep(along_M, row, 0):
+                gap = x1[row, m] - x2_row
+                size = abs(gap)
+                y = y_stored_4[row, m]
+                value_anew = power(size / y, difference)
+                value_3 = value_stored_6[row, m] if has(value_stored_6) else value_anew
+                product = sign(gap) * y_grad[row, m] * value_3
+                accumulate(sum_value_so_far, m, where(condition | (gap == 0), 0, product))
+            sum_value = result(sum_value_so_far)
+            sum_value_stored_4[row] = sum_value
+
+
+def cdist_grad_summed_8(frame):
+    sum_value_stored_4, x2_grad = frame.sum_value_stored_4, frame.x2_grad
+    sum_value_slot, along_repeats = frame.sum_value_slot, frame.along_repeats
+    for tile in tiles(frame):
+        for row in tile:
+            sum_value_so_far = running_sum(sum_value_slot, row)
+            for r in sweep(along_repeats, row, 0):
+                accumulate(sum_value_so_far, r, -sum_value_stored_4[row, r])
+            sum_value = result(sum_value_so_far)
+            x2_grad[row] = sum_value
+
+
+def cdist_grad_stage_15(frame):
+    x1, x2, y_stored_5 = frame.x1, frame.x2, frame.y_stored_5
+    total_slot, along_K, p, value_2 = frame.total_slot, frame.along_K, frame.p, frame.value_2
+    quotient, value = frame.quotient, frame.value
+    for tile in tiles(frame):
+        for row in tile:
+            total_so_far = running_sum(total_slot, row)
+            for k in sweep(along_K, row, 0):
+                gap = x1[row, k] - x2[row, k]
+                size = abs(gap)
+                term = where(size == 0, value_2, power(size, p))
+                accumulate(total_so_far, k, term)
+            total = result(total_so_far)
+            y = where(total == 0, value, power(total, quotient))
+            y_stored_5[row] = y
+
+
+def cdist_grad_hoisted_7(frame):
+    x1, x2, y_stored_5, value_stored_7 = frame.x1, frame.x2, frame.y_stored_5, frame.value_stored_7
+    difference = frame.difference
+    for tile in tiles(frame):
+        for i in tile:
+            gap = x1[i] - x2[i]
+            size = abs(gap)
+            y = y_stored_5[i]
+            value_stored_7[i] = power(size / y, difference)
+
+
+def cdist_grad_stage_16(frame):
+    x1, x2, y_grad, y_stored_5 = frame.x1, frame.x2, frame.y_grad, frame.y_stored_5
+    value_stored_7, x1_grad = frame.value_stored_7, frame.x1_grad
+    sum_value_slot, along_N, condition = frame.sum_value_slot, frame.along_N, frame.condition
+    difference = frame.difference
+    for tile in tiles(frame):
+        for row in tile:
+            sum_value_so_far = running_sum(sum_value_slot, row)
+            x1_row = x1[row]
+            for n in sweep(along_N, row, 0):
+                gap = x1_row - x2[row, n]
+                size = abs(gap)
+                y = y_stored_5[row, n]
+                value_anew = power(size / y, difference)
+                value_3 = value_stored_7[row, n] if has(value_stored_7) else value_anew
+                product = sign(gap) * y_grad[row, n] * value_3
+                accumulate(sum_value_so_far, n, where(condition | (gap == 0), 0, product))
+            sum_value = result(sum_value_so_far)
+            x1_grad[row] = sum_value
+
+
+def cdist_grad_hoisted_8(frame):
+    x1, x2, y_stored_5, value_stored_8 = frame.x1, frame.x2, frame.y_stored_5, frame.value_stored_8
+    difference = frame.difference
+    for tile in tiles(frame):
+        for i in tile:
+            gap = x1[i] - x2[i]
+            size = abs(gap)
+            y = y_stored_5[i]
+            value_stored_8[i] = power(size / y, difference)
+
+
+def cdist_grad_kernel_5(frame):
+    x2, x1, y_grad, y_stored_5 = frame.x2, frame.x1, frame.y_grad, frame.y_stored_5
+    value_stored_8, x2_grad = frame.value_stored_8, frame.x2_grad
+    sum_value_slot, along_M, condition = frame.sum_value_slot, frame.along_M, frame.condition
+    difference = frame.difference
+    for tile in tiles(frame):
+        for row in tile:
+            sum_value_so_far = running_sum(sum_value_slot, row)
+            x2_row = x2[row]
+            for m in sweep(along_M, row, 0):
+                gap = x1[row, m] - x2_row
+                size = abs(gap)
+                y = y_stored_5[row, m]
+                value_anew = power(size / y, difference)
+                value_3 = value_stored_8[row, m] if has(value_stored_8) else value_anew
+                product = sign(gap) * y_grad[row, m] * value_3
+                accumulate(sum_value_so_far, m, where(condition | (gap == 0), 0, product))
+            sum_value = result(sum_value_so_far)
+            x2_grad[row] = -sum_value
+
+
+def cdist_grad_stage_17(frame):
+    x1, x2, y_stored_6 = frame.x1, frame.x2, frame.y_stored_6
+    total_slot, along_K, p, value_2 = frame.total_slot, frame.along_K, frame.p, frame.value_2
+    quotient, value = frame.quotient, frame.value
+    for tile in tiles(frame):
+        for row in tile:
+            total_so_far = running_sum(total_slot, row)
+            for k in sweep(along_K, row, 0):
+                gap = x1[row, k] - x2[row, k]
+                size = abs(gap)
+                term = where(size == 0, value_2, power(size, p))
+                accumulate(total_so_far, k, term)
+            total = result(total_so_far)
+            y = where(total == 0, value, power(total, quotient))
+            y_stored_6[row] = y
+
+
+def cdist_grad_summed_9(frame):
+    x1, x2, y_grad, y_stored_6 = frame.x1, frame.x2, frame.y_grad, frame.y_stored_6
+    x1_grad = frame.x1_grad
+    sum_value_slot, along_N_repeats = frame.sum_value_slot, frame.along_N_repeats
+    condition, difference = frame.condition, frame.difference
+    for tile in tiles(frame):
+        for row in tile:
+            sum_value_so_far = running_sum(sum_value_slot, row)
+            for nr in sweep(along_N_repeats, row, 0):
+                gap = x1[row, nr] - x2[row, nr]
+                size = abs(gap)
+                y = y_stored_6[row, nr]
+                product = sign(gap) * y_grad[row, nr] * power(size / y, difference)
+                accumulate(sum_value_so_far, nr, where(condition | (gap == 0), 0, product))
+            sum_value = result(sum_value_so_far)
+            x1_grad[row] = sum_value
+
+
+def cdist_grad_hoisted_9(frame):
+    x1, x2, y_stored_6, value_stored_9 = frame.x1, frame.x2, frame.y_stored_6, frame.value_stored_9
+    difference = frame.difference
+    for tile in tiles(frame):
+        for i in tile:
+            gap = x1[i] - x2[i]
+            size = abs(gap)
+            y = y_stored_6[i]
+            value_stored_9[i] = power(size / y, difference)
+
+
+def cdist_grad_stage_18(frame):
+    x2, x1, y_grad, y_stored_6 = frame.x2, frame.x1, frame.y_grad, frame.y_stored_6
+    value_stored_9, sum_value_stored_5 = frame.value_stored_9, frame.sum_value_stored_5
+    sum_value_slot, along_M, condition = frame.sum_value_slot, frame.along_M, frame.condition
+    difference = frame.difference
+    for tile in tiles(frame):
+        for row in tile:
+            sum_value_so_far = running_sum(sum_value_slot, row)
+            x2_row = x2[row]
+            for m in sweep(along_M, row, 0):
+                gap = x1[row, m] - x2_row
+                size = abs(gap)
+                y = y_stored_6[row, m]
+                value_anew = power(size / y, difference)
+                value_3 = value_stored_9[row, m] if has(value_stored_9) else value_anew
+                product = sign(gap) * y_grad[row, m] * value_3
+                accumulate(sum_value_so_far, m, where(condition | (gap == 0), 0, product))
+            sum_value = result(sum_value_so_far)
+            sum_value_stored_5[row] = sum_value
+
+
+def cdist_grad_summed_10(frame):
+    sum_value_stored_5, x2_grad = frame.sum_value_stored_5, frame.x2_grad
+    sum_value_slot, along_repeats = frame.sum_value_slot, frame.along_repeats
+    for tile in tiles(frame):
+        for row in tile:
+            sum_value_so_far = running_sum(sum_value_slot, row)
+            for r in sweep(along_repeats, row, 0):
+                accumulate(sum_value_so_far, r, -sum_value_stored_5[row, r])
             sum_value = result(sum_value_so_far)
             x2_grad[row] = sum_value

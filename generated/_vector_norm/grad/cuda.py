@@ -25,37 +25,21 @@ from opgen.runtime.kernel.language import (
 
 
 def vector_norm_grad_hoisted(frame):
-    x, value_stored, where_extreme_stored = frame.x, frame.value_stored, frame.where_extreme_stored
-    difference_2, condition_3, ord = frame.difference_2, frame.condition_3, frame.ord
-    value, linear, euclidean, extreme = frame.value, frame.linear, frame.euclidean, frame.extreme
+    x, value_stored = frame.x, frame.value_stored
+    difference_2 = frame.difference_2
     for tile in tiles(frame):
         for i in tile:
-            x_i = x[i]
-            size = abs(x_i)
-            value_2 = power(size, difference_2)
-            plain = where(condition_3, x_i != 0, size)
-            power_ = where(size == 0, value, power(size, ord))
-            term = where(euclidean, real(x_i * conj(x_i)), where(linear, plain, power_))
-            where_extreme = where(extreme, 0, term)
-            value_stored[i] = value_2
-            where_extreme_stored[i] = where_extreme
+            size = abs(x[i])
+            value_stored[i] = power(size, difference_2)
 
 
 def vector_norm_grad_kernel(frame):
-    x, where_extreme_stored = frame.x, frame.where_extreme_stored
-    where_extreme_kept, x_kept = frame.where_extreme_kept, frame.x_kept
-    conj_x_kept, size_kept = frame.conj_x_kept, frame.size_kept
-    condition_kept, condition_kept_2 = frame.condition_kept, frame.condition_kept_2
-    y_grad, value_stored, x_grad = frame.y_grad, frame.value_stored, frame.x_grad
+    x, where_linear_kept, x_kept = frame.x, frame.where_linear_kept, frame.x_kept
+    conj_x_kept, size_kept, y_grad = frame.conj_x_kept, frame.size_kept, frame.y_grad
+    value_stored, x_grad = frame.value_stored, frame.x_grad
     total_slot, peak_slot, along_N = frame.total_slot, frame.peak_slot, frame.along_N
-    condition_3, ord, value, linear = frame.condition_3, frame.ord, frame.value, frame.linear
-    euclidean, extreme, sign_ord = frame.euclidean, frame.extreme, frame.sign_ord
-    sum_value_slot, condition_2 = frame.sum_value_slot, frame.condition_2
-    condition_4, condition_5, condition = frame.condition_4, frame.condition_5, frame.condition
-    condition_6, quotient, difference = frame.condition_6, frame.quotient, frame.difference
-    condition_7, condition_9 = frame.condition_7, frame.condition_9
-    condition_11, condition_10 = frame.condition_11, frame.condition_10
-    condition_8, difference_2 = frame.condition_8, frame.difference_2
+    sign_ord, sum_value_slot, quotient = frame.sign_ord, frame.sum_value_slot, frame.quotient
+    difference, ord, difference_2 = frame.difference, frame.ord, frame.difference_2
     for tile in tiles(frame):
         for row in tile:
             total_so_far = running_sum(total_slot, row)
@@ -63,65 +47,321 @@ def vector_norm_grad_kernel(frame):
             for n in sweep(along_N, row, 0):
                 x_n = x[row, n]
                 conj_x = conj(x_n)
+                term = real(x_n * conj_x)
+                accumulate(total_so_far, n, term)
                 size = abs(x_n)
-                plain = where(condition_3, x_n != 0, size)
-                condition_12 = size == 0
-                power_ = where(condition_12, value, power(size, ord))
-                term = where(euclidean, real(x_n * conj_x), where(linear, plain, power_))
-                where_extreme_anew = where(extreme, 0, term)
-                where_extreme = where_extreme_stored[row, n] if has(where_extreme_stored) else where_extreme_anew  # fmt: skip  # noqa: E501
-                accumulate(total_so_far, n, where_extreme)
-                where_extreme_2 = where(extreme, sign_ord * size, 0)
-                accumulate(peak_so_far, n, where_extreme_2)
-                where_extreme_kept[row, n] = where_extreme_2
+                where_linear = where(False, sign_ord * size, 0)
+                accumulate(peak_so_far, n, where_linear)
+                where_linear_kept[row, n] = where_linear
                 x_kept[row, n] = x_n
                 conj_x_kept[row, n] = conj_x
                 size_kept[row, n] = size
-                condition_kept[row, n] = condition_12
             total = result(total_so_far)
             peak = result(peak_so_far)
             sum_value_so_far = running_sum(sum_value_slot, row)
             for n in sweep(along_N, row, 1):
                 size = abs(x[row, n])
-                where_extreme_anew = where(extreme, sign_ord * size, 0)
-                where_extreme = where_extreme_kept[row, n] if has(where_extreme_kept) else where_extreme_anew  # fmt: skip  # noqa: E501
-                condition_12 = (where_extreme == peak) | isnan(where_extreme)
-                accumulate(sum_value_so_far, n, where(condition_12, 1.0, 0.0))
-                condition_kept_2[row, n] = condition_12
+                where_linear_anew = where(False, sign_ord * size, 0)
+                where_linear = where_linear_kept[row, n] if has(where_linear_kept) else where_linear_anew  # fmt: skip  # noqa: E501
+                where_value = where((where_linear == peak) | isnan(where_linear), 1.0, 0.0)
+                accumulate(sum_value_so_far, n, where_value)
             sum_value = result(sum_value_so_far)
-            condition_12 = condition_2 & ~(total == 0)
-            condition_13 = condition_12 & condition_4 & condition_5
-            condition_14 = condition_12 & euclidean
-            condition_15 = (condition | condition_13 | condition_14) & condition_6
-            condition_16 = condition_15 & euclidean
+            condition_6 = total == 0
             y_grad_row = y_grad[row]
-            product = y_grad_row * quotient * power(total, difference)
-            total_2 = where(condition, y_grad_row, 0.0) + where(condition_13, product, 0.0)
-            total_grad = total_2 + where(condition_14, y_grad_row / (2 * sqrt(total)), 0.0)
-            condition_17 = condition_15 & condition_4
-            condition_18 = condition_17 & condition_7
-            condition_19 = condition_17 & linear & condition_9
-            condition_20 = condition_11 & ~(peak < 0)
-            condition_21 = condition_10 | condition_20
-            product_2 = total_grad * ord
-            where_value = where(condition_19, total_grad, 0.0)
-            where_value_2 = where(condition_20, y_grad_row * where(peak == 0, 0.5, 1), 0.0)
-            peak_grad = where(condition_10, -y_grad_row, 0.0) + where_value_2
-            product_3 = peak_grad / sum_value * sign_ord
+            where_linear = where(False, y_grad_row * quotient * power(total, difference), 0.0)
+            where_value = where(condition_6, 0.0, y_grad_row / (2 * sqrt(total)))
+            total_grad = where(False, y_grad_row, 0.0) + where_linear + where_value
+            product = total_grad * ord
+            where_linear_2 = where(False, total_grad, 0.0)
+            where_linear_3 = where(False, y_grad_row * where(peak == 0, 0.5, 1), 0.0)
+            peak_grad = where(False, -y_grad_row, 0.0) + where_linear_3
+            where_linear_4 = where(False, peak_grad / sum_value * sign_ord, 0.0)
             for n in sweep(along_N, row, 2):
                 x_n = x_kept[row, n] if has(x_kept) else x[row, n]
                 conj_x = conj_x_kept[row, n] if has(conj_x_kept) else conj(x_n)
-                where_value_3 = where(condition_16, conj(total_grad * conj_x), 0.0)
-                total_3 = where(condition_16, total_grad * x_n, 0.0) + where_value_3
+                where_value_2 = where(condition_6, 0.0, conj(total_grad * conj_x))
+                total_2 = where(condition_6, 0.0, total_grad * x_n) + where_value_2
                 size = size_kept[row, n] if has(size_kept) else abs(x_n)
-                condition_22 = condition_kept[row, n] if has(condition_kept) else size == 0
-                condition_23 = condition_18 & ~condition_22 & condition_8
-                where_extreme = where(extreme, sign_ord * size, 0)
-                condition_anew = (where_extreme == peak) | isnan(where_extreme)
-                condition_24 = condition_kept_2[row, n] if has(condition_kept_2) else condition_anew
-                condition_25 = condition_21 & condition_24 & extreme
-                condition_26 = condition_23 | condition_19 | condition_25
                 value_2 = value_stored[row, n] if has(value_stored) else power(size, difference_2)
-                total_4 = where(condition_23, product_2 * value_2, 0.0) + where_value
-                size_grad = total_4 + where(condition_25, product_3, 0.0)
-                x_grad[row, n] = total_3 + where(condition_26, size_grad * sign(x_n), 0.0)
+                size_grad = where(False, product * value_2, 0.0) + where_linear_2 + where_linear_4
+                x_grad[row, n] = total_2 + where(False, size_grad * sign(x_n), 0.0)
+
+
+def vector_norm_grad_hoisted_2(frame):
+    x, value_stored_2 = frame.x, frame.value_stored_2
+    difference_2 = frame.difference_2
+    for tile in tiles(frame):
+        for i in tile:
+            size = abs(x[i])
+            value_stored_2[i] = power(size, difference_2)
+
+
+def vector_norm_grad_kernel_2(frame):
+    x, product_kept, x_kept, size_kept = frame.x, frame.product_kept, frame.x_kept, frame.size_kept
+    condition_kept, y_grad = frame.condition_kept, frame.y_grad
+    value_stored_2, x_grad = frame.value_stored_2, frame.x_grad
+    total_slot, peak_slot, along_N = frame.total_slot, frame.peak_slot, frame.along_N
+    condition, sign_ord, sum_value_slot = frame.condition, frame.sign_ord, frame.sum_value_slot
+    quotient, difference, condition_3 = frame.quotient, frame.difference, frame.condition_3
+    condition_2, ord, difference_2 = frame.condition_2, frame.ord, frame.difference_2
+    for tile in tiles(frame):
+        for row in tile:
+            total_so_far = running_sum(total_slot, row)
+            peak_so_far = running_max(peak_slot, row)
+            for n in sweep(along_N, row, 0):
+                x_n = x[row, n]
+                size = abs(x_n)
+                term = where(condition, x_n != 0, size)
+                accumulate(total_so_far, n, where(True, 0, term))
+                product = sign_ord * size
+                accumulate(peak_so_far, n, product)
+                product_kept[row, n] = product
+                x_kept[row, n] = x_n
+                size_kept[row, n] = size
+            total = result(total_so_far)
+            peak = result(peak_so_far)
+            sum_value_so_far = running_sum(sum_value_slot, row)
+            for n in sweep(along_N, row, 1):
+                size = abs(x[row, n])
+                product = product_kept[row, n] if has(product_kept) else sign_ord * size
+                condition_6 = (product == peak) | isnan(product)
+                accumulate(sum_value_so_far, n, where(condition_6, 1.0, 0.0))
+                condition_kept[row, n] = condition_6
+            sum_value = result(sum_value_so_far)
+            y_grad_row = y_grad[row]
+            where_linear = where(False, y_grad_row * quotient * power(total, difference), 0.0)
+            where_linear_2 = where(False, y_grad_row / (2 * sqrt(total)), 0.0)
+            total_grad = where(False, y_grad_row, 0.0) + where_linear + where_linear_2
+            condition_6 = condition_3 & ~(peak < 0)
+            condition_7 = condition_2 | condition_6
+            product = total_grad * ord
+            where_linear_3 = where(False, total_grad, 0.0)
+            where_value = where(condition_6, y_grad_row * where(peak == 0, 0.5, 1), 0.0)
+            peak_grad = where(condition_3, 0.0, -y_grad_row) + where_value
+            product_2 = peak_grad / sum_value * sign_ord
+            for n in sweep(along_N, row, 2):
+                x_n = x_kept[row, n] if has(x_kept) else x[row, n]
+                where_linear_4 = where(False, conj(total_grad * conj(x_n)), 0.0)
+                size = size_kept[row, n] if has(size_kept) else abs(x_n)
+                product_3 = sign_ord * size
+                condition_anew = (product_3 == peak) | isnan(product_3)
+                condition_8 = condition_kept[row, n] if has(condition_kept) else condition_anew
+                condition_9 = condition_7 & condition_8
+                value_anew = power(size, difference_2)
+                value_2 = value_stored_2[row, n] if has(value_stored_2) else value_anew
+                total_2 = where(False, product * value_2, 0.0) + where_linear_3
+                size_grad = total_2 + where(condition_9, product_2, 0.0)
+                where_value_2 = where(condition_9, size_grad * sign(x_n), 0.0)
+                total_3 = where(False, total_grad * x_n, 0.0) + where_linear_4 + where_value_2
+                x_grad[row, n] = total_3
+
+
+def vector_norm_grad_hoisted_3(frame):
+    x, value_stored_3 = frame.x, frame.value_stored_3
+    where_extreme_stored = frame.where_extreme_stored
+    difference_2, ord, value = frame.difference_2, frame.ord, frame.value
+    for tile in tiles(frame):
+        for i in tile:
+            size = abs(x[i])
+            value_2 = power(size, difference_2)
+            term = where(size == 0, value, power(size, ord))
+            where_extreme = where(True, 0, term)
+            value_stored_3[i] = value_2
+            where_extreme_stored[i] = where_extreme
+
+
+def vector_norm_grad_kernel_3(frame):
+    x, where_extreme_stored, product_kept = frame.x, frame.where_extreme_stored, frame.product_kept
+    x_kept, size_kept, condition_kept = frame.x_kept, frame.size_kept, frame.condition_kept
+    y_grad, value_stored_3, x_grad = frame.y_grad, frame.value_stored_3, frame.x_grad
+    total_slot, peak_slot, along_N = frame.total_slot, frame.peak_slot, frame.along_N
+    ord, value, sign_ord = frame.ord, frame.value, frame.sign_ord
+    sum_value_slot, quotient, difference = frame.sum_value_slot, frame.quotient, frame.difference
+    condition_3, condition_2 = frame.condition_3, frame.condition_2
+    difference_2 = frame.difference_2
+    for tile in tiles(frame):
+        for row in tile:
+            total_so_far = running_sum(total_slot, row)
+            peak_so_far = running_max(peak_slot, row)
+            for n in sweep(along_N, row, 0):
+                x_n = x[row, n]
+                size = abs(x_n)
+                term = where(size == 0, value, power(size, ord))
+                where_extreme_anew = where(True, 0, term)
+                where_extreme = where_extreme_stored[row, n] if has(where_extreme_stored) else where_extreme_anew  # fmt: skip  # noqa: E501
+                accumulate(total_so_far, n, where_extreme)
+                product = sign_ord * size
+                accumulate(peak_so_far, n, product)
+                product_kept[row, n] = product
+                x_kept[row, n] = x_n
+                size_kept[row, n] = size
+            total = result(total_so_far)
+            peak = result(peak_so_far)
+            sum_value_so_far = running_sum(sum_value_slot, row)
+            for n in sweep(along_N, row, 1):
+                size = abs(x[row, n])
+                product = product_kept[row, n] if has(product_kept) else sign_ord * size
+                condition_6 = (product == peak) | isnan(product)
+                accumulate(sum_value_so_far, n, where(condition_6, 1.0, 0.0))
+                condition_kept[row, n] = condition_6
+            sum_value = result(sum_value_so_far)
+            y_grad_row = y_grad[row]
+            where_linear = where(False, y_grad_row * quotient * power(total, difference), 0.0)
+            where_linear_2 = where(False, y_grad_row / (2 * sqrt(total)), 0.0)
+            total_grad = where(False, y_grad_row, 0.0) + where_linear + where_linear_2
+            condition_6 = condition_3 & ~(peak < 0)
+            condition_7 = condition_2 | condition_6
+            product = total_grad * ord
+            where_linear_3 = where(False, total_grad, 0.0)
+            where_value = where(condition_6, y_grad_row * where(peak == 0, 0.5, 1), 0.0)
+            peak_grad = where(condition_3, 0.0, -y_grad_row) + where_value
+            product_2 = peak_grad / sum_value * sign_ord
+            for n in sweep(along_N, row, 2):
+                x_n = x_kept[row, n] if has(x_kept) else x[row, n]
+                where_linear_4 = where(False, conj(total_grad * conj(x_n)), 0.0)
+                size = size_kept[row, n] if has(size_kept) else abs(x_n)
+                product_3 = sign_ord * size
+                condition_anew = (product_3 == peak) | isnan(product_3)
+                condition_8 = condition_kept[row, n] if has(condition_kept) else condition_anew
+                condition_9 = condition_7 & condition_8
+                value_anew = power(size, difference_2)
+                value_2 = value_stored_3[row, n] if has(value_stored_3) else value_anew
+                total_2 = where(False, product * value_2, 0.0) + where_linear_3
+                size_grad = total_2 + where(condition_9, product_2, 0.0)
+                where_value_2 = where(condition_9, size_grad * sign(x_n), 0.0)
+                total_3 = where(False, total_grad * x_n, 0.0) + where_linear_4 + where_value_2
+                x_grad[row, n] = total_3
+
+
+def vector_norm_grad_hoisted_4(frame):
+    x, value_stored_4 = frame.x, frame.value_stored_4
+    difference_2 = frame.difference_2
+    for tile in tiles(frame):
+        for i in tile:
+            size = abs(x[i])
+            value_stored_4[i] = power(size, difference_2)
+
+
+def vector_norm_grad_kernel_4(frame):
+    x, where_linear_kept, x_kept = frame.x, frame.where_linear_kept, frame.x_kept
+    size_kept, y_grad, value_stored_4 = frame.size_kept, frame.y_grad, frame.value_stored_4
+    x_grad = frame.x_grad
+    total_slot, peak_slot, along_N = frame.total_slot, frame.peak_slot, frame.along_N
+    condition, sign_ord, sum_value_slot = frame.condition, frame.sign_ord, frame.sum_value_slot
+    quotient, difference, ord = frame.quotient, frame.difference, frame.ord
+    difference_2 = frame.difference_2
+    for tile in tiles(frame):
+        for row in tile:
+            total_so_far = running_sum(total_slot, row)
+            peak_so_far = running_max(peak_slot, row)
+            for n in sweep(along_N, row, 0):
+                x_n = x[row, n]
+                size = abs(x_n)
+                term = where(condition, x_n != 0, size)
+                accumulate(total_so_far, n, term)
+                where_linear = where(False, sign_ord * size, 0)
+                accumulate(peak_so_far, n, where_linear)
+                where_linear_kept[row, n] = where_linear
+                x_kept[row, n] = x_n
+                size_kept[row, n] = size
+            total = result(total_so_far)
+            peak = result(peak_so_far)
+            sum_value_so_far = running_sum(sum_value_slot, row)
+            for n in sweep(along_N, row, 1):
+                size = abs(x[row, n])
+                where_linear_anew = where(False, sign_ord * size, 0)
+                where_linear = where_linear_kept[row, n] if has(where_linear_kept) else where_linear_anew  # fmt: skip  # noqa: E501
+                where_value = where((where_linear == peak) | isnan(where_linear), 1.0, 0.0)
+                accumulate(sum_value_so_far, n, where_value)
+            sum_value = result(sum_value_so_far)
+            y_grad_row = y_grad[row]
+            where_linear = where(False, y_grad_row * quotient * power(total, difference), 0.0)
+            where_linear_2 = where(False, y_grad_row / (2 * sqrt(total)), 0.0)
+            total_grad = y_grad_row + where_linear + where_linear_2
+            product = total_grad * ord
+            where_value = where(condition, 0.0, total_grad)
+            where_linear_3 = where(False, y_grad_row * where(peak == 0, 0.5, 1), 0.0)
+            peak_grad = where(False, -y_grad_row, 0.0) + where_linear_3
+            where_linear_4 = where(False, peak_grad / sum_value * sign_ord, 0.0)
+            for n in sweep(along_N, row, 2):
+                x_n = x_kept[row, n] if has(x_kept) else x[row, n]
+                where_linear_5 = where(False, conj(total_grad * conj(x_n)), 0.0)
+                size = size_kept[row, n] if has(size_kept) else abs(x_n)
+                value_anew = power(size, difference_2)
+                value_2 = value_stored_4[row, n] if has(value_stored_4) else value_anew
+                size_grad = where(False, product * value_2, 0.0) + where_value + where_linear_4
+                where_value_2 = where(condition, 0.0, size_grad * sign(x_n))
+                total_2 = where(False, total_grad * x_n, 0.0) + where_linear_5 + where_value_2
+                x_grad[row, n] = total_2
+
+
+def vector_norm_grad_hoisted_5(frame):
+    x, value_stored_5, term_stored = frame.x, frame.value_stored_5, frame.term_stored
+    difference_2, ord, value = frame.difference_2, frame.ord, frame.value
+    for tile in tiles(frame):
+        for i in tile:
+            size = abs(x[i])
+            value_2 = power(size, difference_2)
+            term = where(size == 0, value, power(size, ord))
+            value_stored_5[i] = value_2
+            term_stored[i] = term
+
+
+def vector_norm_grad_kernel_5(frame):
+    x, term_stored, where_linear_kept = frame.x, frame.term_stored, frame.where_linear_kept
+    x_kept, size_kept, condition_kept = frame.x_kept, frame.size_kept, frame.condition_kept
+    y_grad, value_stored_5, x_grad = frame.y_grad, frame.value_stored_5, frame.x_grad
+    total_slot, peak_slot, along_N = frame.total_slot, frame.peak_slot, frame.along_N
+    ord, value, sign_ord = frame.ord, frame.value, frame.sign_ord
+    sum_value_slot, condition_4, quotient = frame.sum_value_slot, frame.condition_4, frame.quotient
+    difference, condition_5, difference_2 = frame.difference, frame.condition_5, frame.difference_2
+    for tile in tiles(frame):
+        for row in tile:
+            total_so_far = running_sum(total_slot, row)
+            peak_so_far = running_max(peak_slot, row)
+            for n in sweep(along_N, row, 0):
+                x_n = x[row, n]
+                size = abs(x_n)
+                condition_6 = size == 0
+                term_anew = where(condition_6, value, power(size, ord))
+                term = term_stored[row, n] if has(term_stored) else term_anew
+                accumulate(total_so_far, n, term)
+                where_linear = where(False, sign_ord * size, 0)
+                accumulate(peak_so_far, n, where_linear)
+                where_linear_kept[row, n] = where_linear
+                x_kept[row, n] = x_n
+                size_kept[row, n] = size
+                condition_kept[row, n] = condition_6
+            total = result(total_so_far)
+            peak = result(peak_so_far)
+            sum_value_so_far = running_sum(sum_value_slot, row)
+            for n in sweep(along_N, row, 1):
+                size = abs(x[row, n])
+                where_linear_anew = where(False, sign_ord * size, 0)
+                where_linear = where_linear_kept[row, n] if has(where_linear_kept) else where_linear_anew  # fmt: skip  # noqa: E501
+                where_value = where((where_linear == peak) | isnan(where_linear), 1.0, 0.0)
+                accumulate(sum_value_so_far, n, where_value)
+            sum_value = result(sum_value_so_far)
+            y_grad_row = y_grad[row]
+            condition_6 = ~(total == 0) & condition_4
+            product = y_grad_row * quotient * power(total, difference)
+            total_2 = where(False, y_grad_row, 0.0) + where(condition_6, product, 0.0)
+            total_grad = total_2 + where(False, y_grad_row / (2 * sqrt(total)), 0.0)
+            product_2 = total_grad * ord
+            where_linear = where(False, total_grad, 0.0)
+            where_linear_2 = where(False, y_grad_row * where(peak == 0, 0.5, 1), 0.0)
+            peak_grad = where(False, -y_grad_row, 0.0) + where_linear_2
+            where_linear_3 = where(False, peak_grad / sum_value * sign_ord, 0.0)
+            for n in sweep(along_N, row, 2):
+                x_n = x_kept[row, n] if has(x_kept) else x[row, n]
+                where_linear_4 = where(False, conj(total_grad * conj(x_n)), 0.0)
+                size = size_kept[row, n] if has(size_kept) else abs(x_n)
+                condition_7 = condition_kept[row, n] if has(condition_kept) else size == 0
+                condition_8 = condition_6 & ~condition_7 & condition_5
+                value_anew = power(size, difference_2)
+                value_2 = value_stored_5[row, n] if has(value_stored_5) else value_anew
+                total_3 = where(condition_8, product_2 * value_2, 0.0) + where_linear
+                size_grad = total_3 + where_linear_3
+                where_value = where(condition_8, size_grad * sign(x_n), 0.0)
+                total_4 = where(False, total_grad * x_n, 0.0) + where_linear_4 + where_value
+                x_grad[row, n] = total_4

@@ -28,34 +28,23 @@ SIGNATURE = Signature(
 def derive(call: Call) -> None:
     """Works out sizes and defaults, checks conditions, and computes the kernels' numbers."""
     ord = call.attribute("ord")
-    extreme = specialize(isinf(ord))
-    condition = ~extreme
-    condition_2 = ord == 0
-    linear = specialize(condition_2 | (ord == 1))
-    call.specialize("condition", condition & linear)
-    condition_3 = ~linear
-    call.specialize("condition_2", condition & condition_3)
-    call.specialize("extreme", extreme)
-    euclidean = specialize(ord == 2)
-    call.specialize("euclidean", euclidean)
-    call.specialize("linear", linear)
-    call.send("condition_3", condition_2)
-    call.send("value", power(0, ord))
-    call.send("ord", ord)
-    call.specialize("condition_4", ~euclidean)
     quotient = 1 / ord
-    call.send("condition_5", quotient != 0)
-    call.specialize("condition_6", condition)
     call.send("quotient", quotient)
     call.send("difference", quotient - 1)
-    call.specialize("condition_7", condition_3)
-    call.send("condition_8", ord != 0)
-    call.send("condition_9", ~condition_2)
-    condition_4 = ord > 0
-    call.send("condition_10", extreme & ~condition_4)
-    call.send("condition_11", extreme & condition_4)
-    call.send("sign_ord", sign(ord))
+    call.send("ord", ord)
     call.send("difference_2", ord - 1)
+    call.send("sign_ord", sign(ord))
+    call.specialize("euclidean", specialize(ord == 2))
+    condition = ord == 0
+    call.send("condition", condition)
+    condition_2 = ord > 0
+    call.send("condition_2", ~condition_2)
+    call.send("condition_3", condition_2)
+    call.specialize("extreme", specialize(isinf(ord)))
+    call.specialize("linear", specialize(condition | (ord == 1)))
+    call.send("value", power(0, ord))
+    call.send("condition_4", quotient != 0)
+    call.send("condition_5", ord != 0)
 
 
 def tile(tiler: Tiler) -> None:
@@ -64,18 +53,12 @@ def tile(tiler: Tiler) -> None:
         Nest(
             "vector_norm_grad_hoisted",
             outer=("...", "N"),
-            views=(
-                Reads("x", "x"),
-                Writes("value_stored", "value_stored"),
-                Writes("where_extreme_stored", "where_extreme_stored"),
-            ),
-            cost=35,
-            temporaries=(
-                Temporary("value_stored", promoted(Mapped("real", T)), ("...", "N")),
-                Temporary("where_extreme_stored", promoted(Mapped("real", T)), ("...", "N")),
-            ),
+            views=(Reads("x", "x"), Writes("value_stored", "value_stored")),
+            cost=13,
+            temporaries=(Temporary("value_stored", promoted(Mapped("real", T)), ("...", "N")),),
             sources=("x",),
             serves=("...", "N"),
+            when=(("euclidean", True),),
         ),
     )
     tiler.add(
@@ -84,13 +67,12 @@ def tile(tiler: Tiler) -> None:
             outer=("...",),
             views=(
                 Reads("x", "x", loop="along_N"),
-                Reads("where_extreme_stored", "where_extreme_stored", loop="along_N"),
                 Reads("y_grad", "y_grad"),
                 Reads("value_stored", "value_stored", loop="along_N"),
                 Writes("x_grad", "x_grad", loop="along_N"),
             ),
-            cost=62,
-            loops=(Loop("along_N", ("N",), cost=45),),
+            cost=46,
+            loops=(Loop("along_N", ("N",), cost=32),),
             phases=3,
             running=(
                 Running("total_slot", promoted(Mapped("real", T)), "along_N"),
@@ -98,13 +80,183 @@ def tile(tiler: Tiler) -> None:
                 Running("sum_value_slot", promoted(DType.f32), "along_N", phase=1),
             ),
             kept=(
-                Kept("where_extreme_kept", promoted(Mapped("real", T)), "along_N"),
+                Kept("where_linear_kept", promoted(Mapped("real", T)), "along_N"),
                 Kept("x_kept", promoted(T), "along_N"),
                 Kept("conj_x_kept", promoted(T), "along_N"),
                 Kept("size_kept", promoted(Mapped("real", T)), "along_N"),
-                Kept("condition_kept", promoted(DType.bool), "along_N"),
-                Kept("condition_kept_2", promoted(DType.bool), "along_N"),
             ),
+            when=(("euclidean", True),),
+        ),
+    )
+    tiler.add(
+        Nest(
+            "vector_norm_grad_hoisted_2",
+            outer=("...", "N"),
+            views=(Reads("x", "x"), Writes("value_stored_2", "value_stored_2")),
+            cost=13,
+            temporaries=(Temporary("value_stored_2", promoted(Mapped("real", T)), ("...", "N")),),
+            sources=("x",),
+            serves=("...", "N"),
+            when=(("euclidean", False), ("extreme", True), ("linear", True)),
+        ),
+    )
+    tiler.add(
+        Nest(
+            "vector_norm_grad_kernel_2",
+            outer=("...",),
+            views=(
+                Reads("x", "x", loop="along_N"),
+                Reads("y_grad", "y_grad"),
+                Reads("value_stored_2", "value_stored_2", loop="along_N"),
+                Writes("x_grad", "x_grad", loop="along_N"),
+            ),
+            cost=48,
+            loops=(Loop("along_N", ("N",), cost=36),),
+            phases=3,
+            running=(
+                Running("total_slot", promoted(Mapped("real", T)), "along_N"),
+                Running("peak_slot", promoted(Mapped("real", T)), "along_N"),
+                Running("sum_value_slot", promoted(DType.f32), "along_N", phase=1),
+            ),
+            kept=(
+                Kept("product_kept", promoted(Mapped("real", T)), "along_N"),
+                Kept("x_kept", promoted(T), "along_N"),
+                Kept("size_kept", promoted(Mapped("real", T)), "along_N"),
+                Kept("condition_kept", promoted(DType.bool), "along_N"),
+            ),
+            when=(("euclidean", False), ("extreme", True), ("linear", True)),
+        ),
+    )
+    tiler.add(
+        Nest(
+            "vector_norm_grad_hoisted_3",
+            outer=("...", "N"),
+            views=(
+                Reads("x", "x"),
+                Writes("value_stored_3", "value_stored_3"),
+                Writes("where_extreme_stored", "where_extreme_stored"),
+            ),
+            cost=28,
+            temporaries=(
+                Temporary("value_stored_3", promoted(Mapped("real", T)), ("...", "N")),
+                Temporary("where_extreme_stored", promoted(Mapped("real", T)), ("...", "N")),
+            ),
+            sources=("x",),
+            serves=("...", "N"),
+            when=(("euclidean", False), ("extreme", True), ("linear", False)),
+        ),
+    )
+    tiler.add(
+        Nest(
+            "vector_norm_grad_kernel_3",
+            outer=("...",),
+            views=(
+                Reads("x", "x", loop="along_N"),
+                Reads("where_extreme_stored", "where_extreme_stored", loop="along_N"),
+                Reads("y_grad", "y_grad"),
+                Reads("value_stored_3", "value_stored_3", loop="along_N"),
+                Writes("x_grad", "x_grad", loop="along_N"),
+            ),
+            cost=48,
+            loops=(Loop("along_N", ("N",), cost=33),),
+            phases=3,
+            running=(
+                Running("total_slot", promoted(Mapped("real", T)), "along_N"),
+                Running("peak_slot", promoted(Mapped("real", T)), "along_N"),
+                Running("sum_value_slot", promoted(DType.f32), "along_N", phase=1),
+            ),
+            kept=(
+                Kept("product_kept", promoted(Mapped("real", T)), "along_N"),
+                Kept("x_kept", promoted(T), "along_N"),
+                Kept("size_kept", promoted(Mapped("real", T)), "along_N"),
+                Kept("condition_kept", promoted(DType.bool), "along_N"),
+            ),
+            when=(("euclidean", False), ("extreme", True), ("linear", False)),
+        ),
+    )
+    tiler.add(
+        Nest(
+            "vector_norm_grad_hoisted_4",
+            outer=("...", "N"),
+            views=(Reads("x", "x"), Writes("value_stored_4", "value_stored_4")),
+            cost=13,
+            temporaries=(Temporary("value_stored_4", promoted(Mapped("real", T)), ("...", "N")),),
+            sources=("x",),
+            serves=("...", "N"),
+            when=(("euclidean", False), ("extreme", False), ("linear", True)),
+        ),
+    )
+    tiler.add(
+        Nest(
+            "vector_norm_grad_kernel_4",
+            outer=("...",),
+            views=(
+                Reads("x", "x", loop="along_N"),
+                Reads("y_grad", "y_grad"),
+                Reads("value_stored_4", "value_stored_4", loop="along_N"),
+                Writes("x_grad", "x_grad", loop="along_N"),
+            ),
+            cost=44,
+            loops=(Loop("along_N", ("N",), cost=31),),
+            phases=3,
+            running=(
+                Running("total_slot", promoted(Mapped("real", T)), "along_N"),
+                Running("peak_slot", promoted(Mapped("real", T)), "along_N"),
+                Running("sum_value_slot", promoted(DType.f32), "along_N", phase=1),
+            ),
+            kept=(
+                Kept("where_linear_kept", promoted(Mapped("real", T)), "along_N"),
+                Kept("x_kept", promoted(T), "along_N"),
+                Kept("size_kept", promoted(Mapped("real", T)), "along_N"),
+            ),
+            when=(("euclidean", False), ("extreme", False), ("linear", True)),
+        ),
+    )
+    tiler.add(
+        Nest(
+            "vector_norm_grad_hoisted_5",
+            outer=("...", "N"),
+            views=(
+                Reads("x", "x"),
+                Writes("value_stored_5", "value_stored_5"),
+                Writes("term_stored", "term_stored"),
+            ),
+            cost=27,
+            temporaries=(
+                Temporary("value_stored_5", promoted(Mapped("real", T)), ("...", "N")),
+                Temporary("term_stored", promoted(Mapped("real", T)), ("...", "N")),
+            ),
+            sources=("x",),
+            serves=("...", "N"),
+            when=(("euclidean", False), ("extreme", False), ("linear", False)),
+        ),
+    )
+    tiler.add(
+        Nest(
+            "vector_norm_grad_kernel_5",
+            outer=("...",),
+            views=(
+                Reads("x", "x", loop="along_N"),
+                Reads("term_stored", "term_stored", loop="along_N"),
+                Reads("y_grad", "y_grad"),
+                Reads("value_stored_5", "value_stored_5", loop="along_N"),
+                Writes("x_grad", "x_grad", loop="along_N"),
+            ),
+            cost=48,
+            loops=(Loop("along_N", ("N",), cost=34),),
+            phases=3,
+            running=(
+                Running("total_slot", promoted(Mapped("real", T)), "along_N"),
+                Running("peak_slot", promoted(Mapped("real", T)), "along_N"),
+                Running("sum_value_slot", promoted(DType.f32), "along_N", phase=1),
+            ),
+            kept=(
+                Kept("where_linear_kept", promoted(Mapped("real", T)), "along_N"),
+                Kept("x_kept", promoted(T), "along_N"),
+                Kept("size_kept", promoted(Mapped("real", T)), "along_N"),
+                Kept("condition_kept", promoted(DType.bool), "along_N"),
+            ),
+            when=(("euclidean", False), ("extreme", False), ("linear", False)),
         ),
     )
 

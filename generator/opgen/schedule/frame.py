@@ -39,6 +39,8 @@ class Scope:
     namer: Namer
     selective: bool
     """Whether a call can do without some of the outputs."""
+    dilated: Mapping[Node, tuple[str, ...]]
+    """The dimensions of stages that are read at divided positions, best when they come last."""
 
     def ordered(self, dims: Iterable[str]) -> tuple[str, ...]:
         return tuple(sorted(dims, key=self.order.index))

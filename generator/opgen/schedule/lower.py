@@ -32,7 +32,7 @@ def lower(group: Group, scope: Scope, name: str, sources: tuple[str, ...] | None
     for sink in group.sinks:
         if not (sink.output or sink.fault):
             hint = f"{suggest(sink.value, scope.names)}_stored"
-            last = _fastest_dims(sink.value)
+            last = scope.ordered(scope.dilated.get(sink.value, ())) or _fastest_dims(sink.value)
             temporaries.append(scope.add_temporary(hint, held_as(sink.value), sink.dims, last))
             scope.temporaries[sink.value] = temporaries[-1].name
     scatter = next((stage for stage in group.local if isinstance(stage, Scatter)), None)
@@ -83,6 +83,7 @@ def clearing(group: Group, filling: Nest, scope: Scope, name: str) -> Kernel:
         temporaries=(result,),
         dtypes={name: term for term, name in frame.dtypes.items()},
         sources=filling.sources,
+        when=filling.when,
     )
     return _kernel(nest, block, frame)
 

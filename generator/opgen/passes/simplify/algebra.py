@@ -3,7 +3,8 @@
 import math
 from functools import reduce
 
-from opgen.core.dtypes import DType, is_double
+from opgen.core.dtypes import DType, Kind, is_double
+from opgen.core.terms import kinds
 from opgen.ir.interpreter import Interpreter
 from opgen.ir.nodes import Apply, Cast, Const, Node, apply
 from opgen.passes.simplify.facts import Facts
@@ -30,6 +31,15 @@ def fold_literals(node: Node, _: Facts) -> Node | None:
     if not foldable or not all(isinstance(child, Const) for child in node.children):
         return None
     return Const(Interpreter({}, {}, {}, {}, DType.f64).value(node).array.item())
+
+
+@rule(before="real(x * conj(x))", after="x * x")
+def drop_complex_parts(node: Node, _: Facts) -> Node | None:
+    """A real is its own real part and its own conjugate."""
+    match parts(node):
+        case (("real" | "conj"), Node() as value) if kinds(value.type) == {Kind.REAL}:
+            return value
+    return None
 
 
 @rule(before="i * 0 + j * C", after="j * 4", discards=True)

@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from opgen.core.dtypes import DType
-from opgen.runtime.kernel.arguments import Arguments
+from opgen.runtime.kernel.arguments import Arguments, pointer
 from opgen.runtime.kernel.counting import dot
-from opgen.runtime.kernel.positions import Position
+from opgen.runtime.kernel.flow import Variable
+from opgen.runtime.kernel.positions import Position, Slotted
 from opgen.runtime.lanes.context import builder
-from opgen.runtime.lanes.value import Lanes, widen
-from opgen.runtime.lanes.vector import Vector
+from opgen.runtime.lanes.value import Lanes, from_vectors, widen
+from opgen.runtime.lanes.vector import I64, Vector
 from opgen.runtime.tiling.key import OUTER, Access, Layout
 
 
@@ -44,6 +45,10 @@ class Linear:
     strides: tuple[Vector, ...]
     """Along the outer loop's runs, and then the inner loop's."""
     flat: bool
+    shared: bool
+    """Whether it stays the same along the rows of a bundle."""
+    table: Variable | None
+    """What each step of the inner loop adds."""
 
     @classmethod
     def of(cls, arguments: Arguments, name: str, access: Access) -> "Linear":
@@ -51,7 +56,15 @@ class Linear:
         strides = (
             arguments.words(f"{name}.{loop}", arguments.key.walk(loop).rank) for loop in loops
         )
-        return cls(access.layout, sum(strides, ()), access.flat)
+        table = None
+        if arguments.key.is_tabled(access):
+            table = Variable(DType.i64, 1, (pointer(arguments.scratch(f"{name}.table"), I64),))
+        return cls(access.layout, sum(strides, ()), access.flat, access.shared, table)
+
+    def tabulate(self, inner: Slotted) -> None:
+        assert self.table is not None
+        added = dot(inner.coordinates, self.strides[-inner.walk.rank :], inner.step.like(0))
+        self.table.at(inner.slot).set(from_vectors(DType.i64, [added]))
 
     def at(self, positions: Sequence[Position], start: Vector) -> tuple[Vector, Vector]:
         """Its value at the first lane, and its step from one element to the next."""
@@ -63,6 +76,13 @@ class Linear:
         ):
             strides[run] = start.like(int(self.layout in (Layout.ADJACENT, Layout.ALIGNED)))
         coordinates = [each for position in positions for each in position.coordinates]
+        if self.shared:
+            strides[positions[0].walk.rank - 2] = start.like(0)
+        if self.table is not None:
+            row, inner = positions
+            assert isinstance(inner, Slotted)
+            (added,) = self.table.at(inner.slot).get().vectors
+            return dot(row.coordinates, strides[: row.walk.rank], start) + added, strides[run]
         if self.flat:  # It spares the divisions that find the inner coordinates.
             row, inner = positions
             coordinates = [*row.coordinates, inner.step]

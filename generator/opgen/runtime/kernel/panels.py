@@ -1,6 +1,6 @@
 """Copies of what a tile of the blocked form reads many times."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,9 +8,12 @@ from opgen.core.dtypes import DType, promote
 from opgen.runtime.cuda import threads
 from opgen.runtime.kernel.arguments import Arguments, pointer
 from opgen.runtime.kernel.bundles import Bundle, first
+from opgen.runtime.kernel.counting import least
 from opgen.runtime.kernel.flow import Variable, parts_of
-from opgen.runtime.kernel.positions import Position, Row
+from opgen.runtime.kernel.offsets import Linear
+from opgen.runtime.kernel.positions import Position, Row, Slotted
 from opgen.runtime.kernel.sweeps import Loop, Sweep
+from opgen.runtime.kernel.turning import turn
 from opgen.runtime.kernel.views import View
 from opgen.runtime.lanes.context import builder, setting
 from opgen.runtime.lanes.control import loop
@@ -42,16 +45,54 @@ class PackedPanel:
         return cls(View.of(arguments, name, access), inner, Variable(dtype, lanes, parts))
 
     def pack(self, row: Row) -> None:
-        sweep = self.inner.whole(row)
+        sweep = self.inner.own(row)
+        if self.view.access.panel is Panel.TURNED_LANES:
+            self._turn(row, sweep)
+        else:
+            _each_step(sweep, lambda at: self.packed.at(at.slot).set(self.view.load(row, at)))
 
-        def copy(step: Vector) -> Sequence[Vector]:
-            self.packed.at(step).set(self.view.load(row, sweep.at(step)))
-            return [step + 1]
+    def load(self, rows: Bundle, position: Slotted) -> Lanes:
+        return self.packed.at(position.slot).get()
 
-        loop(lambda step: step < sweep.stop, copy, sweep.begin)
+    def _turn(self, row: Row, sweep: Sweep) -> None:
+        """Transposes each stretch of adjacent elements. Masked lanes are left holding anything."""
 
-    def load(self, rows: Bundle, position: Position) -> Lanes:
-        return self.packed.at(position.step).get()
+        def stretch(step: Vector) -> Sequence[Vector]:
+            at, left = sweep.at(step), sweep.stop - step
+            count = left if self.view.access.flat else least(at.end - at.first, left)
+            place = self.view.place((row, at), storing=False)
+            (start,) = self.packed.at(step - sweep.begin).pointers
+            target = builder().bitcast(start, place.origin.type)
+            lanes = least(row.end - row.first, row.walk.lanes)
+            turn(place.pointer(), place.stride, lanes, count, target, step.like(row.walk.lanes))
+            return [step + count]
+
+        loop(lambda step: step < sweep.stop, stretch, sweep.begin)
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """On the CPU: a view's offset at each step of the sweep, which would take divisions to find."""
+
+    offsets: Linear
+    inner: Loop
+
+    @classmethod
+    def of(cls, arguments: Arguments, name: str, access: Access) -> "Table":
+        return cls(Linear.of(arguments, name, access), Loop.of(arguments, str(access.loop)))
+
+    def fill(self, row: Row) -> None:
+        _each_step(self.inner.own(row), self.offsets.tabulate)
+
+
+def _each_step(sweep: Sweep, do: Callable[[Slotted], None]) -> None:
+    def one(step: Vector) -> Sequence[Vector]:
+        position = sweep.at(step)
+        assert isinstance(position, Slotted)
+        do(position)
+        return [step + 1]
+
+    loop(lambda step: step < sweep.stop, one, sweep.begin)
 
 
 @dataclass(frozen=True, eq=False)

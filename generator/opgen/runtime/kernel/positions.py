@@ -88,3 +88,11 @@ class Foreseeing(Position):
     """A position in a sweep that asks for a later row's memory as it goes."""
 
     rows_ahead: Vector
+
+
+@dataclass(frozen=True, eq=False)
+class Slotted(Position):
+    """A position in a sweep for each of whose steps the tile can keep something."""
+
+    slot: Vector
+    """How many steps of the tile's own part come before this one."""

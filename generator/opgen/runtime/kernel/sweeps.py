@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from opgen.runtime.kernel.arguments import Arguments, Divisor
 from opgen.runtime.kernel.bundles import Bundle, first
 from opgen.runtime.kernel.counting import digits, least, misalignment, share
-from opgen.runtime.kernel.positions import Foreseeing, Position, Row
+from opgen.runtime.kernel.positions import Foreseeing, Position, Row, Slotted
 from opgen.runtime.lanes.vector import Vector, select
 from opgen.runtime.tiling.key import OUTER, Walk
 
@@ -40,6 +40,10 @@ class Loop:
         zero = self.end.like(0)
         return Sweep(self, row, zero, zero.like(1) if self.walk.single else self.per_part)
 
+    def own(self, row: Row) -> "Sweep":
+        """The row's part, in a kernel that has only one phase of sweeps."""
+        return self.sweep(row, self.end.like(0))
+
     def sweep(self, rows: Row | Bundle, phase: Vector) -> "Sweep":
         row: Row = first(rows)
         if self.phase is None:
@@ -66,6 +70,8 @@ class Sweep:
         *coordinates, tile = reversed(digits(step, loop.divisors))
         shift = misalignment(walk, (*self.row.coordinates, *coordinates), loop.skews, step.like(0))
         start = tile * walk.span + self.row.member * walk.width - shift
+        if walk.packs:
+            return Slotted(walk, (*coordinates, start), loop.end, step, step - self.begin)
         if self.rows_ahead is None:
             return Position(walk, (*coordinates, start), loop.end, step)
         return Foreseeing(walk, (*coordinates, start), loop.end, step, self.rows_ahead)

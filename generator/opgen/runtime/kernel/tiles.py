@@ -8,12 +8,14 @@ from opgen.runtime.kernel.arguments import Arguments, Divisor
 from opgen.runtime.kernel.bundles import Bundle
 from opgen.runtime.kernel.counting import digits, least, misalignment, share
 from opgen.runtime.kernel.flow import both
-from opgen.runtime.kernel.panels import PackedPanel
+from opgen.runtime.kernel.panels import PackedPanel, Table
 from opgen.runtime.kernel.positions import Row
 from opgen.runtime.kernel.turning import Turned
-from opgen.runtime.lanes.context import setting
+from opgen.runtime.lanes.context import builder, setting
 from opgen.runtime.lanes.vector import I1, Vector, filled, select
 from opgen.runtime.tiling.key import OUTER, Access, Key, Panel, Stream
+
+_PACKED = (Panel.LANES, Panel.TURNED_LANES)
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,11 +66,20 @@ class Stack:
     first: Row
     size: Vector
     rows: Vector
+    tables: tuple[Table, ...]
     panels: tuple[PackedPanel, ...]
+    stale: tuple[Vector, ...]
+    """Whether the tile before it left other tables, and other panels, than it needs."""
 
     def enter(self) -> None:
-        for panel in self.panels:
-            panel.pack(self.first)
+        if self.tables:
+            with builder().if_then(self.stale[0].value):
+                for table in self.tables:
+                    table.fill(self.first)
+        if self.panels:
+            with builder().if_then(self.stale[1].value):
+                for panel in self.panels:
+                    panel.pack(self.first)
 
     def bounds(self) -> tuple[Vector, Vector, int | None]:
         return _steps(self.size.like(0), self.size, self.first.walk.copies)
@@ -80,7 +91,9 @@ class Stack:
         def row(at: Vector) -> Row:
             exists = at < self.rows
             coordinates = (*slower, select(exists, at, self.rows - 1), lane)
-            return replace(self.first, coordinates=coordinates, stores=exists)
+            return replace(
+                self.first, coordinates=coordinates, stores=both(self.first.stores, exists)
+            )
 
         return Bundle(tuple(row(top + step + copy) for copy in range(self.first.walk.copies)))
 
@@ -98,6 +111,7 @@ class Tiles:
     skews: tuple[Vector, ...]
     stack: tuple[Vector, ...]
     """Where tiles are stacks or patches, the rows in all and in a tile."""
+    tables: tuple[Table, ...]
     panels: tuple[PackedPanel, ...]
     turned: tuple[Turned, ...]
     rings: tuple[streaming.Ring, ...]
@@ -120,9 +134,8 @@ class Tiles:
             tile=arguments.index(walk.span) if cuda else word(f"{OUTER}.tile"),
             skews=arguments.words(f"{OUTER}.skew.{OUTER}", (walk.rank - 1) * walk.shifted),
             stack=(word("rows"), word("depth")) if walk.copies > 1 or walk.patched else (),
-            panels=tuple(
-                PackedPanel.of(arguments, n, e) for n, e in views if e.panel is Panel.LANES
-            ),
+            tables=tuple(Table.of(arguments, n, e) for n, e in views if key.is_tabled(e)),
+            panels=tuple(PackedPanel.of(arguments, n, e) for n, e in views if e.panel in _PACKED),
             turned=tuple(Turned.of(arguments, n, e) for n, e in views if e.panel is Panel.TURNED),
             rings=tuple(
                 streaming.Ring(arguments.scratch(n)) for n, e in views if e.stream is Stream.RING
@@ -157,18 +170,22 @@ class Tiles:
         first = (
             tile * self.tile + beside * walk.width - misalignment(walk, slower, self.skews, zero)
         )
+        part = found.get("part", zero)
+        stores = None
+        if key.phase is not None:
+            stores = part.equals(0) if key.last else filled(I1, 1, 0)
         if self.stack:
             rows, depth = self.stack
             top = slower[-1] * depth + member * walk.copies
-            row = Row(walk, (*slower[:-1], top, first), end, zero, zero, zero, None)
+            row = Row(walk, (*slower[:-1], top, first), end, zero, part, zero, stores)
             if walk.patched:
                 return Patch(row, least(rows - top, depth), self.turned)
-            return Stack(row, least(rows - top, depth), rows, self.panels)
+            opens = step.equals(self.begin)
+            turns = opens | sum((found[each] for each in key.digits[: key.lasting]), zero).equals(0)
+            stale = opens if key.phase is None else turns, turns
+            return Stack(row, least(rows - top, depth), rows, self.tables, self.panels, stale)
 
-        part = found.get("part", zero)
-        stores = member.equals(0) if key.sharing > 1 else None
-        if key.phase is not None:
-            stores = both(stores, part.equals(0) if key.last else filled(I1, 1, 0))
+        stores = both(stores, member.equals(0) if key.sharing > 1 else None)
         row = Row(walk, (*slower, first), end, zero, part, member, stores)
         return Tile(row, least(end - first, self.tile), self.turned)
 

@@ -1,10 +1,9 @@
 """Vector lengths, tiles, parts and blocks for the CPU."""
 
 from dataclasses import replace
-from math import gcd
+from functools import partial
 
-from opgen.core.dtypes import promote
-from opgen.runtime.tiling import distance
+from opgen.runtime.tiling import blocked, distance
 from opgen.runtime.tiling.device import Cpu
 from opgen.runtime.tiling.forms import Vectors, crossing_run
 from opgen.runtime.tiling.key import OUTER, Form, Panel, Walk, flush_steps
@@ -31,25 +30,23 @@ BAND = 256
 """Columns that far apart are reduced so many rows at a time, while those pages are at hand."""
 PATCH_BYTES = 1024
 """How far a pointwise tile reads along a transposed view: enough to be read ahead."""
-PANEL_BYTES = 4 << 20
-TILE_ROWS = 256
-"""In the blocked form: enough that packing a panel costs little beside using it."""
 
 
 def vectors(problem: Problem, cpu: Cpu) -> Vectors:
     lanes = max(cpu.vector_bytes // max(problem.value_bytes, 2), 2)
-    return Vectors(lanes, least_rows=2, single=min(2 * lanes, 64), shuffles=True)
+    blocked_cost = partial(blocked.cost, cpu=cpu)
+    return Vectors(lanes, blocked_cost, single=min(2 * lanes, 64), shuffles=True)
 
 
 def plan(form: Form, problem: Problem, cpu: Cpu) -> Plan:
     walks = {loop: Walk(len(runs)) for loop, runs in problem.runs.items()}
     if form is Form.BLOCKED:
-        return _blocked(problem, cpu, walks)
+        return blocked.plan(problem, cpu)
     turned = turned_views(form, problem)
     panels = {placed.view.name: Panel.TURNED for placed in turned}
     for loop in problem.inner if form is Form.ROWS else [OUTER]:
         lanes = _lanes(problem, loop, cpu, frozenset(panels))
-        narrow, (*slower, run) = _register_lanes(problem, loop, cpu), problem.runs[loop]
+        narrow, (*slower, run) = problem.register_lanes(loop, cpu.vector_bytes), problem.runs[loop]
         if form is Form.ROWS and problem.nest.scans:
             lanes = min(lanes, narrow)
         single = form is Form.ROWS and not slower and 0 < run.size <= min(2 * narrow, 64)
@@ -75,7 +72,7 @@ def _pointwise(problem: Problem, cpu: Cpu, walk: Walk, turned: list[Placed]) -> 
     if crossing_run(problem) is not None:
         return Plan({OUTER: walk}, round_up(CROSSING_TILE, walk.lanes))
     if slower and run.size <= SHORT_ROW:
-        narrow = _register_lanes(problem, OUTER, cpu)
+        narrow = problem.register_lanes(OUTER, cpu.vector_bytes)
         lanes = max(power_of_two(run.size), narrow)
         by_lane = any(p.in_memory and p.goes_by_lane(run) for p in problem.views.values())
         if lanes <= min(2 * narrow, 64) and not by_lane:
@@ -121,14 +118,9 @@ def blocks(problem: Problem, units: int, cpu: Cpu) -> int:
     return max(1, min(cpu.cores, units, work // BLOCK_COST))
 
 
-def _register_lanes(problem: Problem, loop: str, cpu: Cpu) -> int:
-    size = problem.bytes_of(placed for placed, _ in problem.moving(loop))
-    return max(cpu.vector_bytes // max(size, 2), 2)
-
-
 def _lanes(problem: Problem, loop: str, cpu: Cpu, packed: frozenset[str] = frozenset()) -> int:
     """One register, or several as a form of unrolling if the run is long enough to fill them."""
-    narrow, run = _register_lanes(problem, loop, cpu), problem.runs[loop][-1]
+    narrow, run = problem.register_lanes(loop, cpu.vector_bytes), problem.runs[loop][-1]
     views = (problem.views[name] for name in run.strides if name not in packed)
     by_lane = [placed for placed in views if placed.in_memory and placed.goes_by_lane(run)]
     if problem.nest.scatters and (by_lane or run.size == 1):
@@ -155,28 +147,3 @@ def _parts(problem: Problem, outer_lanes: int) -> int:
     steps = elements(outer[:-1]) * ceil_div(outer[-1].size, outer_lanes)
     most = problem.longest * min(outer_lanes, outer[-1].size) // PART
     return max(1, min(most, MOST_UNITS // steps)) if most > 2 else 1
-
-
-def _blocked(problem: Problem, cpu: Cpu, walks: dict[str, Walk]) -> Plan:
-    """The accumulators fill three quarters of the registers."""
-    *others, rows, run = problem.runs[OUTER]
-    reused = [placed for placed in problem.reused(-1, -2) if placed.can_pack]
-    step_bytes = 64 * sum(promote(problem.work, placed.dtype).itemsize for placed in reused)
-    packed = reused if problem.longest * step_bytes <= PANEL_BYTES else []
-    panels = {placed.view.name: Panel.LANES for placed in packed}
-
-    lanes = _lanes(problem, OUTER, cpu, frozenset(panels))
-    registers = max(lanes // _register_lanes(problem, OUTER, cpu), 1) * len(problem.running)
-    most = min(max((24 if cpu.vector_bytes == 64 else 12) // max(registers, 1), 2), 8)
-    copies = ceil_div(rows.size, ceil_div(rows.size, most))
-    walks[OUTER] = replace(walks[OUTER], lanes=lanes, width=lanes, copies=copies)
-    for loop in problem.inner:
-        walks[loop] = replace(
-            walks[loop], long=elements(problem.runs[loop]) > flush_steps(Form.BLOCKED)
-        )
-
-    columns = elements(others) * ceil_div(run.size, lanes)
-    tiles = ceil_div(rows.size, TILE_ROWS)
-    if columns * tiles < 8 * cpu.cores:  # With so few units, an uneven deal would show.
-        tiles = round_up(tiles, cpu.cores // gcd(columns, cpu.cores))
-    return Plan(walks, lanes, depth=round_up(ceil_div(rows.size, tiles), copies), panels=panels)

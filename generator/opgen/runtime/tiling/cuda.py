@@ -10,7 +10,7 @@ from math import gcd
 
 from opgen.core.dtypes import Kind, promote
 from opgen.runtime.geometry import ALIGNMENT
-from opgen.runtime.tiling.forms import Vectors
+from opgen.runtime.tiling.forms import Vectors, access_cost
 from opgen.runtime.tiling.key import OUTER, Form, Panel, Walk, flush_steps
 from opgen.runtime.tiling.nest import Writes
 from opgen.runtime.tiling.problem import Placed, Plan, Problem
@@ -38,6 +38,8 @@ _STATE_BYTES = 128
 """For each thread that shares columns. A block posts all of it in 48 KB of shared memory."""
 _CACHED_ROW_BYTES = 96 << 10
 """With two longer rows on each multiprocessor, a row leaves the cache between its sweeps."""
+_USUAL_COPIES, _PANEL_USERS = 6, 256
+"""For weighing the blocked form: about how many rows go together, and use one copy of a view."""
 
 
 def vectors(problem: Problem) -> Vectors:
@@ -46,7 +48,33 @@ def vectors(problem: Problem) -> Vectors:
     One shuffle serves all the short rows in a warp, so folding costs each of them little.
     """
     atomic = problem.nest.scatters
-    return Vectors(lanes=8, least_rows=2 * PANEL_STEPS, keeps_loads=True, atomic=atomic, folding=2)
+    return Vectors(8, _blocked_cost, keeps_loads=True, atomic=atomic, folding=2)
+
+
+def _blocked_cost(problem: Problem, vectors: Vectors) -> float | None:
+    *_, rows, run = problem.runs[OUTER]
+    reused = problem.reused(-1, -2)
+    shares = reused or any(problem.cost(loop, constant_along=rows) for loop in problem.inner)
+    if not shares or problem.is_long_sum or rows.size < 2 * PANEL_STEPS or run.size < vectors.lanes:
+        return None
+    unpacked = (p for p in problem.views.values() if not (p in reused and p.can_pack))
+    narrow = any(placed.in_memory and placed.goes_by_lane(run) for placed in unpacked)
+
+    def access(placed: Placed) -> float:
+        cost = access_cost(placed, run, vectors)
+        if placed in reused and placed.can_pack:
+            return 1 / _USUAL_COPIES + cost / min(rows.size, _PANEL_USERS)
+        if cost == 1 and not run.strides[placed.view.name] and not narrow:
+            cost = 1 / 4  # One number serves several lanes.
+        return cost / _USUAL_COPIES if placed.stays_along(rows) else cost
+
+    total = 0.0
+    for loop in problem.inner:
+        views = (p for p in problem.views.values() if p.view.loop == loop and p.in_memory)
+        saved = problem.cost(loop, constant_along=rows) * (1 - 1 / _USUAL_COPIES)
+        step = sum(map(access, views)) + problem.cost(loop) - saved
+        total += elements(problem.runs[loop]) * step
+    return total * round_up(rows.size, _USUAL_COPIES) / rows.size
 
 
 def plan(form: Form, problem: Problem) -> Plan:

@@ -35,7 +35,7 @@ from opgen.runtime.tiling.runs import (
     round_up,
     row_major,
 )
-from opgen.runtime.tiling.turning import copy_shape
+from opgen.runtime.tiling.turning import SQUARE, copy_shape
 from opgen.runtime.tiling.workspace import CACHE_LINE, Workspace
 
 NARROW_LIMIT = 1 << 30
@@ -110,6 +110,7 @@ class Encoder:
             phase=phase,
             small=small,
             last=last,
+            lasting=plan.lasting,
             words=tuple(self._words),
         )
         return Launch(
@@ -131,13 +132,13 @@ class Encoder:
     def _digits(self, *, split: bool) -> tuple[str, ...]:
         """Orders the units so that those that follow each other touch neighbouring memory."""
         rank = self._plan.walks[OUTER].rank
-        digits = [f"{OUTER}.{run}" for run in reversed(range(rank))]
+        digits = [f"{OUTER}.{run}" for run in self._plan.order or reversed(range(rank))]
         plain = self._form is Form.POINTWISE and not self._plan.walks[OUTER].patched
         crossing = crossing_run(self._problem) if plain else None
         if crossing is not None:
             digits.insert(0, digits.pop(rank - 1 - crossing))
         if split:
-            digits.insert(0 if self._form is Form.ROWS else 1, "part")
+            digits.insert(0 if self._form is Form.ROWS else self._plan.lasting or 1, "part")
         return tuple(digits)
 
     def _divisor(self, name: str, value: int) -> None:
@@ -279,13 +280,19 @@ class Encoder:
                 self._words[f"{name}.pitch"] = pitch
                 sizes[name] = rows * pitch * placed.dtype.itemsize
             else:
-                steps = elements(problem.runs[str(placed.view.loop)])
+                steps = self._part_steps(placed) + SQUARE * (panel is Panel.TURNED_LANES)
                 lane_bytes = promote(problem.work, placed.dtype).itemsize
                 sizes[name] = steps * self._plan.walks[OUTER].lanes * lane_bytes
+        for name, placed in problem.views.items():
+            if placed.view.loop and self._plan.walks[placed.view.loop].tabled:
+                sizes[f"{name}.table"] = self._part_steps(placed) * DType.i64.itemsize
         for name, least in sizes.items():
             size = round_up(least, 2 * CACHE_LINE) + PREFETCHER_REACH * (blocks > 1)
             offset = self._workspace.reserve(blocks * size + CACHE_LINE, DType.u8)
             self._words |= {f"{name}.panel": offset, f"{name}.panel.size": size}
+
+    def _part_steps(self, placed: Placed) -> int:
+        return ceil_div(elements(self._problem.runs[str(placed.view.loop)]), self._plan.parts)
 
     def _partial_results(self) -> None:
         """Gives each reduction a view of the workspace, with an element for each row and part."""

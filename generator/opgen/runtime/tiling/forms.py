@@ -4,7 +4,7 @@ The choice depends on sizes and strides alone, so the order of a sum never follo
 Costs are in vector instructions for each element of the outer loop.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import permutations
 
@@ -12,7 +12,7 @@ from opgen.runtime.tiling.key import OUTER, Form
 from opgen.runtime.tiling.nest import Writes
 from opgen.runtime.tiling.problem import Placed, Problem
 from opgen.runtime.tiling.record import Candidate
-from opgen.runtime.tiling.runs import Run, Runs, ceil_div, elements, round_up, with_last
+from opgen.runtime.tiling.runs import Run, Runs, ceil_div, elements, with_last
 from opgen.runtime.tiling.turning import turning_cost, turning_run
 
 _STRIDED_READ, _STRIDED_WRITE = 12, 20
@@ -20,12 +20,7 @@ _STRIDED_READ, _STRIDED_WRITE = 12, 20
 _FOLD_LANES = 8
 """Folding a vector's lanes together, or scanning them."""
 _START_RUN = 6
-_BLOCK_ROWS = 6
-_PACKED_ROWS = 256
-"""About how many rows use one packed copy."""
 _SHORTEST_CONTRACTION = 3
-_LONGEST_CONTRACTION = 64
-"""Times the outer loop's size. Past it, splitting the sum is the only way to share the work."""
 
 Option = tuple[float, Form, dict[str, Runs]]
 
@@ -35,8 +30,8 @@ class Vectors:
     """What the choice needs to know of a target."""
 
     lanes: int
-    least_rows: int
-    """For the blocked form to pay."""
+    blocked: Callable[[Problem, "Vectors"], float | None]
+    """What one vector of one row costs in the blocked form's sweeps, if that form can pay."""
     keeps_loads: bool = False
     """Whether a sweep can hand what it has loaded to the later ones."""
     atomic: bool = False
@@ -53,7 +48,7 @@ def choose_form(problem: Problem, vectors: Vectors) -> tuple[Form, Problem]:
     options = list(_along_outer(problem, vectors))
     if problem.inner and (vectors.atomic or not problem.nest.scatters):
         options.append(_along_inner(problem, vectors))
-    if _can_block(problem):
+    if problem.nest.is_one_pass and problem.longest >= _SHORTEST_CONTRACTION:
         options += _blocked(problem, vectors)
     _, form, runs = best = min(options, key=lambda option: option[0])
     weighed = tuple(_candidate(option, chosen=option is best) for option in options)
@@ -109,49 +104,15 @@ def _along_inner(problem: Problem, vectors: Vectors) -> Option:
     return cost, Form.ROWS, chosen
 
 
-def _can_block(problem: Problem) -> bool:
-    most = _LONGEST_CONTRACTION * elements(problem.runs[OUTER])
-    return problem.nest.is_one_pass and _SHORTEST_CONTRACTION <= problem.longest <= most
-
-
 def _blocked(problem: Problem, vectors: Vectors) -> Iterator[Option]:
     outer = problem.runs[OUTER]
     for along, across in permutations(reversed(range(len(outer))), 2):
-        run, rows = outer[along], outer[across]
-        if rows.size < vectors.least_rows or run.size < vectors.lanes:
-            continue
-        reused = problem.reused(along, across)
-        if reused or any(problem.cost(loop, constant_along=rows) for loop in problem.inner):
-            each = _step(problem, vectors, run, None) + _shared_sweeps(
-                problem, vectors, run, rows, reused
-            )
-            others = (each for at, each in enumerate(outer) if at not in (along, across))
-            yield _per_element(run, vectors, each), Form.BLOCKED, {OUTER: (*others, rows, run)}
-
-
-def _shared_sweeps(
-    problem: Problem, vectors: Vectors, run: Run, rows: Run, reused: list[Placed]
-) -> float:
-    """What one vector along the run costs in the sweeps, when several rows go together."""
-    copies = min(rows.size, _BLOCK_ROWS)
-    unpacked = (p for p in problem.views.values() if not (p in reused and p.can_pack))
-    narrow = any(placed.in_memory and placed.goes_by_lane(run) for placed in unpacked)
-
-    def access(placed: Placed) -> float:
-        cost = _access(placed, run, vectors)
-        if placed in reused and placed.can_pack:
-            return 1 / copies + cost / min(rows.size, _PACKED_ROWS)
-        if cost == 1 and not run.strides[placed.view.name] and not narrow:
-            cost = 1 / 4  # One number serves several registers.
-        return cost / copies if placed.stays_along(rows) else cost
-
-    total = 0.0
-    for loop in problem.inner:
-        views = (p for p in problem.views.values() if p.view.loop == loop and p.in_memory)
-        saved = problem.cost(loop, constant_along=rows) * (1 - 1 / copies)
-        step = sum(map(access, views)) + problem.cost(loop) - saved
-        total += elements(problem.runs[loop]) * step
-    return total * round_up(rows.size, copies) / rows.size
+        others = (each for at, each in enumerate(outer) if at not in (along, across))
+        runs = {OUTER: (*others, outer[across], outer[along])}
+        sweeps = vectors.blocked(replace(problem, runs={**problem.runs, **runs}), vectors)
+        if sweeps is not None:
+            each = _step(problem, vectors, outer[along], None) + sweeps
+            yield _per_element(outer[along], vectors, each), Form.BLOCKED, runs
 
 
 def _sizes(problem: Problem) -> list[tuple[str | None, int]]:
@@ -171,13 +132,15 @@ def _step(problem: Problem, vectors: Vectors, run: Run, loop: str | None) -> flo
     def accesses(placed: Placed) -> float:
         if vectors.shuffles and (across := turning_run(problem, placed, run)):
             return turning_cost(across) + rereads
-        return _access(placed, run, vectors) * (1 if isinstance(placed.view, Writes) else rereads)
+        return access_cost(placed, run, vectors) * (
+            1 if isinstance(placed.view, Writes) else rereads
+        )
 
     used = (placed for placed in views if placed.view.loop == loop and placed.in_memory)
     return sum(map(accesses, used)) + problem.cost(loop)
 
 
-def _access(placed: Placed, run: Run, vectors: Vectors) -> float:
+def access_cost(placed: Placed, run: Run, vectors: Vectors) -> float:
     if not placed.goes_by_lane(run):
         return 1 + placed.bounds
     if vectors.shuffles and placed.is_spaced_along(run):

@@ -36,6 +36,8 @@ class Panel(StrEnum):
 
     LANES = "lanes"
     """Of a view that all the rows share."""
+    TURNED_LANES = "turned lanes"
+    """The same, where the CPU packs it by transposing."""
     ROWS = "rows"
     """Of a view that all the lanes share."""
     TURNED = "turned"
@@ -94,6 +96,10 @@ class Walk:
     """How many steps early the CPU asks for memory that it would not foresee itself."""
     overlaps: bool = False
     """Whether the sweeps after the first ask for the next row's memory."""
+    packs: bool = False
+    """Whether a tile of the CPU can keep something for each step of its part of the sweep."""
+    tabled: bool = False
+    """Whether it keeps the offsets of the views that are not flat, and so spares the divisions."""
     copies: int = 1
     """The rows that a thread takes at once from the run before the last."""
     stacked: int = 1
@@ -182,6 +188,8 @@ class Key:
     """Whether all counts are below 2**30, so that a division can be a multiplication."""
     last: bool = True
     """Whether this launch makes the stores that are outside every sweep."""
+    lasting: int = 0
+    """Along how many of the first digits a panel stays the same."""
     words: tuple[str, ...] = field(default=(), repr=False)
     """The names of the launch's words, which follow from the rest."""
 
@@ -194,6 +202,10 @@ class Key:
         """How many threads share the inner loops of one row."""
         inner = (e.threads for name, e in self.entries if isinstance(e, Walk) and name != OUTER)
         return max(inner, default=1)
+
+    def is_tabled(self, access: Access) -> bool:
+        unused = access.flat or access.layout is Layout.ABSENT
+        return access.loop is not None and not unused and self.walk(access.loop).tabled
 
     def access(self, view: str) -> Access:
         entry = self.named[view]

@@ -130,6 +130,8 @@ class Nest:
     """If given, its sweep covers the axes along which this gradient's input is repeated."""
     repeats: tuple[tuple[str, int], ...] = ()
     """Those axes, which tiling fills in."""
+    when: tuple[tuple[str, bool], ...] = ()
+    """The values of switches that it is for. The calls with others have other nests."""
     copies: bool = False
     """Whether it only reads a temporary and writes an output. If it can, that takes its place."""
 

@@ -103,6 +103,15 @@ class Problem:
         """The size of the widest value that a lane is likely to hold."""
         return self.bytes_of(self.views.values())
 
+    @property
+    def is_long_sum(self) -> bool:
+        """Whether splitting the inner loops is the only way to share the work."""
+        return self.longest > 64 * elements(self.runs[OUTER])
+
+    def register_lanes(self, loop: str, register_bytes: int) -> int:
+        size = self.bytes_of(placed for placed, _ in self.moving(loop))
+        return max(register_bytes // max(size, 2), 2)
+
     def bytes_of(self, views: Iterable[Placed]) -> int:
         """The same, if only these views differ from lane to lane."""
         stored = (placed.dtype for placed in views if placed.in_memory)
@@ -150,3 +159,7 @@ class Plan:
     """For each shifted loop, the view whose addresses its shift aligns."""
     panels: Mapping[str, Panel] = field(default_factory=dict)
     streams: Mapping[str, Stream] = field(default_factory=dict)
+    order: tuple[int, ...] = ()
+    """If given, the outer runs as the units go along them, fastest first."""
+    lasting: int = 0
+    """Along how many of those a panel stays the same."""

@@ -39,7 +39,8 @@ class Tiler:
 
     def add(self, nest: Nest) -> None:
         """An optional nest comes just before the one that it serves."""
-        self._declared.append(nest)
+        if all(self._geometry.switches[name] == value for name, value in nest.when):
+            self._declared.append(nest)
 
     def finish(self) -> Tiling:
         shifts = (shift for nest in self._declared for view in nest.views for shift in view.shifts)
