@@ -20,6 +20,11 @@ NAMES = [name for name in ops.__all__ if name.islower() and not name.endswith("_
 SPECS = {name: import_module(f"opgen.ops._{name}.test_{name}").spec for name in NAMES}
 
 
+def accesses_of(tiling):
+    entries = (entry for launch in tiling.launches for _, entry in launch.key.entries)
+    return {entry.layout for entry in entries if isinstance(entry, key.Access)}
+
+
 def test_the_manual_is_current():
     script = runpy.run_path(str(Path(__file__).parents[2] / "scripts/document_ops.py"))
     hint = "run: python scripts/document_ops.py"
@@ -44,17 +49,17 @@ def test_the_brief_plans_between_them_show_every_form_layout_and_dtype(device, m
             for side in ("inputs", "outputs"):
                 for slot in getattr(probe.call, side).values():
                     shown |= {(side, slot.dtype), (side, slot.layout)}
+            shown |= {("access", layout) for layout in accesses_of(probe.tiling)}
             for launch in probe.tiling.launches:
                 form, cuts = launch.key.form, (launch.outer, *launch.inner)
-                accesses = (e for _, e in launch.key.entries if isinstance(e, key.Access))
-                shown |= {("access", access.layout) for access in accesses}
                 shown |= {(form, "views" * (not probe.call.dense)), launch.key.index_bits}
                 if any(cut.tail for cut in cuts):
                     shown |= {(name, "tail"), (form, "tail")}
                 if launch.parts > 1:
                     shown.add("split reduction")
 
-    accesses = set(key.Layout) - ({key.Layout.ALIGNED} if device == "cpu" else set())
+    # Only CUDA has aligned accesses. Dilated ones are too rare to draw: `tests/tiling` has them.
+    accesses = set(key.Layout) - {key.Layout.DILATED, device == "cpu" and key.Layout.ALIGNED}
     wanted = {
         *((name, trait) for name in NAMES for trait in ("dense", "views", "tail")),
         *((form, trait) for form in key.Form for trait in ("", "views", "tail")),

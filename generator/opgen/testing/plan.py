@@ -12,7 +12,7 @@ from opgen.core.signature import Switch, is_required
 from opgen.ir.op import Op
 from opgen.runtime.tiling.key import Access, Walk
 from opgen.runtime.tiling.record import Launch, Tiling
-from opgen.testing.budget import Budget
+from opgen.testing.budget import USUAL, Budget
 from opgen.testing.cases import Call
 from opgen.testing.memory import Layout
 from opgen.testing.sampling import Sampler, setting, turned
@@ -49,6 +49,12 @@ class Planner:
     def plan(self, *, wide_indices: bool) -> list[Probe]:
         plain = self._probes(self._sampler.plain() for _ in range(self._budget.plain))
         unusual = self._probes(self._sampler.unusual() for _ in range(self._budget.unusual))
+        # A few draws may all be too large or refused, as most are for an op with many sizes.
+        for _ in range(USUAL.unusual - self._budget.unusual):
+            if sum(bool(_launches(probe)) for probe in unusual) >= self._budget.unusual * 3 // 4:
+                break
+            if (call := self._sampler.unusual()) and call.elements <= _MOST_ELEMENTS:
+                unusual += self._probes([call])
         if not plain + unusual:
             raise AssertionError(
                 f"no sizes and attributes were found that {self._op.signature.name} accepts; "
@@ -90,6 +96,8 @@ class Planner:
         )
         for dense in (True, False):
             chosen += [probe for probe in others if probe.call.dense is dense][:1]
+        arrays = [probe for probe in others if probe.call.dense and not probe.call.case.numbers]
+        _cover(chosen, arrays, _accesses, None)
         _cover(chosen, others, lambda probe: set(self._switches(probe.call)), None)
         return chosen
 
@@ -192,6 +200,11 @@ def _main_paths(probe: Probe) -> Iterator[Hashable]:
         for cut in cuts if all(len(cut.shape) == 1 < cut.shape[0] for cut in cuts) else ():
             if cut.shape[0] > _LONG and cut.shape[0] % cut.vector:
                 yield *form, cut.dims, "tail"
+
+
+def _accesses(probe: Probe) -> set[Hashable]:
+    entries = (entry for launch in _launches(probe) for _, entry in launch.key.entries)
+    return {entry.layout for entry in entries if isinstance(entry, Access)}
 
 
 def _details(probe: Probe) -> set[Hashable]:

@@ -26,6 +26,8 @@ LONG = (1024, 1031, 4096, 4099, 20_011, 50_257, 131_072, 131_101)
 _INTEGERS = (1, 2, 3, 1, 2, 0, 5, -1)
 _REALS = (0.25, 0.3, 0.75)
 _REPAIRS = 80
+_MANY_AXES = 6
+"""With more, even small sizes multiply to a call that is too large to test."""
 
 
 class Sampler:
@@ -115,7 +117,8 @@ class Sampler:
             rank = ranks[BATCH] + count
             placed = tuple(sorted(self.random.sample(range(rank), count)))
             attributes[axis.name] = self._spell(axis, placed, rank)
-        axes = {dim: tuple(self.random.choices(SMALL, k=rank)) for dim, rank in ranks.items()}
+        small = SMALL if sum(ranks.values()) <= _MANY_AXES else SMALL[:2]
+        axes = {dim: tuple(self.random.choices(small, k=rank)) for dim, rank in ranks.items()}
         return Case(dtypes, axes, attributes, placed)
 
     def _takes_shape(self) -> bool:
