@@ -20,6 +20,7 @@ from opgen.runtime.lanes.convert import from_memory, memory_type, to_memory
 from opgen.runtime.lanes.pointwise import apply
 from opgen.runtime.lanes.value import Lanes, broadcast, constant, from_vectors, widen
 from opgen.runtime.lanes.vector import I1, I64, Vector, filled
+from opgen.runtime.tiling.distance import AHEAD_BYTES
 from opgen.runtime.tiling.key import Access, Layout, Stream
 from opgen.runtime.tiling.problem import bound_names
 
@@ -143,6 +144,8 @@ class View:
         place = replace(place, spacing=self.access.spacing, table=table)
         if inner is not None and inner.walk.ahead and layout is Layout.ADJACENT:
             cpu_memory.prefetch(place, self.offsets.strides[-1] * inner.walk.ahead)
+        if along.walk.brief and layout is Layout.ADJACENT and self.ring is None:
+            cpu_memory.prefetch(place, offset.like(AHEAD_BYTES // self.access.dtype.itemsize))
         if isinstance(inner, Foreseeing) and layout is Layout.ADJACENT and not storing:
             cpu_memory.prefetch(place, self.offsets.strides[row.walk.rank - 1] * inner.rows_ahead)
         return with_edges(place, moving) if moving else place

@@ -7,6 +7,7 @@ from opgen.runtime.tiling import blocked, distance
 from opgen.runtime.tiling.device import Cpu
 from opgen.runtime.tiling.forms import Vectors, crossing_run
 from opgen.runtime.tiling.key import OUTER, Form, Panel, Walk, flush_steps
+from opgen.runtime.tiling.nest import Writes
 from opgen.runtime.tiling.problem import Placed, Plan, Problem
 from opgen.runtime.tiling.runs import ceil_div, elements, power_of_two, round_up
 from opgen.runtime.tiling.turning import COPY_BYTES, SQUARE, turned_views
@@ -51,7 +52,8 @@ def plan(form: Form, problem: Problem, cpu: Cpu) -> Plan:
             lanes = min(lanes, narrow)
         single = form is Form.ROWS and not slower and 0 < run.size <= min(2 * narrow, 64)
         lanes = max(power_of_two(run.size), narrow) if single else lanes
-        walks[loop] = replace(walks[loop], lanes=lanes, width=lanes, single=single)
+        brief = distance.is_brief(problem, loop)
+        walks[loop] = replace(walks[loop], lanes=lanes, width=lanes, single=single, brief=brief)
     if form is Form.POINTWISE:
         cut = _pointwise(problem, cpu, walks[OUTER], turned)
     else:
@@ -76,8 +78,9 @@ def _pointwise(problem: Problem, cpu: Cpu, walk: Walk, turned: list[Placed]) -> 
         lanes = max(power_of_two(run.size), narrow)
         by_lane = any(p.in_memory and p.goes_by_lane(run) for p in problem.views.values())
         if lanes <= min(2 * narrow, 64) and not by_lane:
-            return Plan({OUTER: Walk(walk.rank, lanes, lanes, copies=2)}, lanes, TILE // lanes)
-        if not distance.is_streamed(problem, problem.value_bytes):
+            return Plan({OUTER: replace(walk, lanes=lanes, width=lanes, copies=2)}, lanes, TILE // lanes)
+        gathers = any(placed.gathered for placed in problem.views.values())
+        if not (gathers or distance.is_streamed(problem, problem.value_bytes)):
             return Plan(patch, walk.lanes, depth=ceil_div(TILE, run.size))
     return Plan({OUTER: walk}, round_up(TILE, walk.lanes))
 
@@ -114,7 +117,12 @@ def blocks(problem: Problem, units: int, cpu: Cpu) -> int:
         return problem.cost(loop) + 2 * sum(p.view.loop == loop for p in problem.views.values())
 
     row = step(None) + sum(elements(problem.runs[loop]) * step(loop) for loop in problem.inner)
-    work = elements(problem.runs[OUTER]) * row
+    work = elements(problem.runs[OUTER]) * row * problem.value_bytes // 4
+    if problem.nest.scatters and len(problem.runs[OUTER]) == 1:
+        # Blocks that write to the same short rows would fight over their cache lines.
+        written = (s for placed, s in problem.moving(OUTER) if isinstance(placed.view, Writes))
+        if next(written, 0) == 1:
+            units = min(units, problem.runs[OUTER][0].size * problem.value_bytes // distance.FAR)
     return max(1, min(cpu.cores, units, work // BLOCK_COST))
 
 
@@ -128,8 +136,10 @@ def _lanes(problem: Problem, loop: str, cpu: Cpu, packed: frozenset[str] = froze
     if by_lane:
         return max(cpu.vector_bytes // max(4, *(placed.dtype.itemsize for placed in by_lane)), 2)
     wide = min(narrow * (4 if cpu.vector_bytes == 64 else 2), 64)
+    if problem.nest.scatters:  # Each vector is one more pass over the positions.
+        return max(min(wide, power_of_two(run.size)), narrow)
     while round_up(run.size, wide) > 1.3 * round_up(run.size, narrow):
-        wide = wide // 2 if packed else narrow
+        wide //= 2
     return wide
 
 

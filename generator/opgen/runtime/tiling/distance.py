@@ -16,6 +16,7 @@ STREAMED_BYTES = 20 << 20
 STRETCH_BYTES = 64 << 10
 """The ends of a stretch of stores are stored in the usual way, and must be rare."""
 RING_BYTES = 4096
+AHEAD_BYTES = 2048
 PREFETCHER_REACH = 32 << 10
 """Blocks' copies are this far apart. Nearer, a core would run on and take its neighbour's."""
 
@@ -36,6 +37,11 @@ def jumps(problem: Problem, loop: str) -> bool:
         and is_far(problem, steps * placed.dtype.itemsize)
         for placed, stride in problem.moving(loop)
     )
+
+
+def is_brief(problem: Problem, loop: str) -> bool:
+    size = problem.value_bytes
+    return problem.runs[loop][-1].size * size < FAR and is_far(problem, problem.longest * size)
 
 
 def waits_for_rows(problem: Problem, loop: str) -> bool:
@@ -64,7 +70,8 @@ def _stream(form: Form, problem: Problem, plan: Plan, placed: Placed) -> Stream 
     crossing = form is Form.POINTWISE and crossing_run(problem) is not None
     in_order = form is Form.ROWS or not (inner or walk.patched or crossing)
     stretch = merge((*problem.runs[OUTER], *inner), [name], reorder=False)[-1]
-    if in_order and stretch.size * size >= STRETCH_BYTES:
+    # The ring's bookkeeping is for each vector, and outweighs the gain for a narrow one.
+    if in_order and walk.lanes * size > CACHE_LINE and stretch.size * size >= STRETCH_BYTES:
         return Stream.RING
     few_tails = run.size % walk.lanes == 0 or run.size * size >= 16 * FAR
     return Stream.ALIGNED if few_tails and walk.lanes * size >= CACHE_LINE else None

@@ -94,6 +94,8 @@ class Walk:
     """How many steps' worth of each kept value there is room for; with 0 they are recomputed."""
     ahead: int = 0
     """How many steps early the CPU asks for memory that it would not foresee itself."""
+    brief: bool = False
+    """Whether its runs are short, and far away. The CPU does not read ahead of masked accesses."""
     overlaps: bool = False
     """Whether the sweeps after the first ask for the next row's memory."""
     packs: bool = False
