@@ -11,7 +11,18 @@ from llvmlite import ir
 from opgen.runtime.lanes.context import assembly, call, setting
 from opgen.runtime.lanes.control import any_lane, patched
 from opgen.runtime.lanes.machine import absolute
-from opgen.runtime.lanes.vector import F16, F32, I1, I16, I32, Vector, intrinsic, piecewise, select, shaped
+from opgen.runtime.lanes.vector import (
+    F16,
+    F32,
+    I1,
+    I16,
+    I32,
+    Vector,
+    intrinsic,
+    piecewise,
+    select,
+    shaped,
+)
 
 _F32_INFINITY = 0x7F800000
 _REBIAS = (127 - 15) << 23
@@ -28,7 +39,8 @@ def from_f16(x: Vector) -> Vector:
             lambda lane: Vector(assembly("cvt.f32.f16 $0, $1;", "=f,h", F32, [lane.value])), 1, x
         )
     if _converts_f16():
-        return x.as_real().to(F32)
+        # Unfenced, LLVM would make `rint` and the like work on f16, one lane at a time.
+        return intrinsic("arithmetic.fence", x.as_real().to(F32))
     word = x.to(I32)
     magnitude = word & 0x7FFF
     moved = magnitude << 13
@@ -41,8 +53,7 @@ def to_f16(x: Vector) -> Vector:
     if setting().cuda:
         return _narrow_on_cuda("f16", x)
     if _converts_f16():
-        # Unfenced, LLVM would make `rint` and the like work on f16, one lane at a time.
-        return intrinsic("arithmetic.fence", x).to(F16).bits()
+        return x.to(F16).bits()
     magnitude = absolute(x)
     normal = _drop_bits(magnitude.bits() - _REBIAS, 13)
     # The last place of 0.5 is that of a subnormal f16, so this addition does the rounding.

@@ -78,7 +78,9 @@ def _pointwise(problem: Problem, cpu: Cpu, walk: Walk, turned: list[Placed]) -> 
         lanes = max(power_of_two(run.size), narrow)
         by_lane = any(p.in_memory and p.goes_by_lane(run) for p in problem.views.values())
         if lanes <= min(2 * narrow, 64) and not by_lane:
-            return Plan({OUTER: replace(walk, lanes=lanes, width=lanes, copies=2)}, lanes, TILE // lanes)
+            return Plan(
+                {OUTER: replace(walk, lanes=lanes, width=lanes, copies=2)}, lanes, TILE // lanes
+            )
         gathers = any(placed.gathered for placed in problem.views.values())
         if not (gathers or distance.is_streamed(problem, problem.value_bytes)):
             return Plan(patch, walk.lanes, depth=ceil_div(TILE, run.size))
