@@ -53,7 +53,7 @@ def test_a_small_stride_is_picked_from_whole_registers(step, dtype):
     ("dtype", "shape", "gap", "stream"),
     [
         ("int8", (311, 1001), 0, Stream.RING),
-        ("float32", (3001, 13), 0, Stream.RING),
+        ("float32", (3001, 29), 0, Stream.RING),
         ("complex128", (37, 1024), 0, Stream.RING),
         ("float32", (7, 20_011), 3, Stream.RING),
         ("float32", (101, 1024), 16, Stream.ALIGNED),

@@ -71,7 +71,8 @@ def _stream(form: Form, problem: Problem, plan: Plan, placed: Placed) -> Stream 
     in_order = form is Form.ROWS or not (inner or walk.patched or crossing)
     stretch = merge((*problem.runs[OUTER], *inner), [name], reorder=False)[-1]
     # The ring's bookkeeping is for each vector, and outweighs the gain for a narrow one.
-    if in_order and walk.lanes * size > CACHE_LINE and stretch.size * size >= STRETCH_BYTES:
+    wide = walk.lanes * max(size, 2) > CACHE_LINE
+    if in_order and wide and stretch.size * size >= STRETCH_BYTES:
         return Stream.RING
     few_tails = run.size % walk.lanes == 0 or run.size * size >= 16 * FAR
     return Stream.ALIGNED if few_tails and walk.lanes * size >= CACHE_LINE else None
