@@ -25,7 +25,7 @@ ARRAYS = """
     x, weight, bias = np.ones((4, 8)), np.ones(8), np.ones(8)
     y_grad = x
 """
-SCRIPTS = {"calling": "", "gradients": ARRAYS, "graphs": "", "testing": ""}
+SCRIPTS = {"calling": "", "dask": "import dask", "gradients": ARRAYS, "graphs": "", "testing": ""}
 """Pages whose Python needs no GPU and no cluster, each with the names that it takes as given."""
 
 

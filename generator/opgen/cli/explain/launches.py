@@ -7,7 +7,7 @@ from opgen.cli.explain import drawing
 from opgen.cli.words import count, size_in_bytes
 from opgen.runtime.cuda.assembler import Assembly
 from opgen.runtime.tiling.device import Cpu, Device
-from opgen.runtime.tiling.key import OUTER, PARTS, Access, Buffer, Form, Key, Layout, Walk
+from opgen.runtime.tiling.key import OUTER, PARTS, Access, Buffer, Form, Key, Layout, Panel, Walk
 from opgen.runtime.tiling.record import Candidate, Cut, Launch
 
 Row = tuple[str, str]
@@ -121,6 +121,8 @@ def _notes(key: Key, loop: str) -> Iterator[str]:
         yield "long, so its sums are compensated"
     if walk.shifted:
         yield "each run starts early, at an aligned address, which moves its tail"
+    if walk.overlaps:
+        yield "its later sweeps ask for the next row's memory"
     if walk.ahead:
         yield f"asks for memory {count(walk.ahead, 'step')} ahead"
 
@@ -132,6 +134,14 @@ def _accesses(key: Key) -> Iterator[str]:
         if not isinstance(entry, Access) or entry.cell is None or entry.loop == PARTS:
             continue
         if entry.layout not in (Layout.ABSENT, Layout.NUMBER):
-            how = "gathered" if entry.gathered else str(entry.layout)
-            views.setdefault("packed into panels" if entry.panel else how, []).append(name)
-    yield "; ".join(f"{', '.join(names)}: {how}" for how, names in views.items())
+            views.setdefault(_manner(entry), []).append(name)
+    yield from (f"{', '.join(names)}: {how}" for how, names in views.items())
+
+
+def _manner(access: Access) -> str:
+    if access.panel:
+        turned = access.panel in (Panel.TURNED, Panel.TURNED_LANES)
+        return f"{'transposed' if turned else 'packed'} into a panel for each tile"
+    how = "gathered" if access.gathered else str(access.layout)
+    how += f", picked from whole registers at a stride of {access.spacing}" * bool(access.spacing)
+    return how + ", and stored past the caches" * bool(access.stream)
