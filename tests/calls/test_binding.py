@@ -274,7 +274,7 @@ def test_an_optional_tensor_left_out_or_given_as_a_number_has_no_strides():
     for weight in (None, 2.5):
         assert geometry(NORM, [(2, 3), weight], [-1]).operands["weight"].strides is None
     call = Call(NORM.signature, [dense(DType.f32, (3,)), None], [-1])
-    assert repr(call.constants) == "{'weight': 1.0}"
+    assert repr(call.constants["weight"].value) == "1.0"
 
 
 def test_derive_gives_sizes_switches_and_scalars():
@@ -284,14 +284,14 @@ def test_derive_gives_sizes_switches_and_scalars():
     assert found.axes["P"] == (3,)
     assert found.switches == {"same": False}
     assert found.scalars == {"scale": DType.f32, "stride": DType.i64}
-    assert repr(call.scalars()) == "[0.5, 2]"
+    assert repr([each.value for each in call.cells()[-2:]]) == "[0.5, 2]"
 
 
 def test_a_given_attribute_wins_over_its_computed_default_and_follows_the_precision():
     call = Call(CONV.signature, [dense(DType.f64, (2, 9)), dense(DType.f64, (4,))], [1, 3, "same"])
     derive_conv(call)
     assert call.geometry(call.outputs()).scalars["scale"] is DType.f64
-    assert repr(call.scalars()) == "[3.0, 1]"
+    assert repr([each.value for each in call.cells()[-2:]]) == "[3.0, 1]"
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,21 @@ from opgen.core.primitives import PRIMITIVES
 from opgen.runtime import scalars
 from opgen.runtime.scalars import convert, lift
 
-VALUES = [True, 0, -7, 2**62, -0.0, 2.5, math.inf, math.nan, 1 - 2j]
+VALUES = [
+    True,
+    0,
+    2,
+    -7,
+    2**62 + 1,
+    -(2**63),
+    -0.0,
+    2.5,
+    2.0**62,
+    1e308,
+    math.inf,
+    math.nan,
+    1 - 2j,
+]
 
 
 def function_of(primitive):

@@ -1,5 +1,6 @@
 """A call that has come twice is known by its fingerprint, and no other is taken for it."""
 
+import itertools
 import sys
 import warnings
 
@@ -62,8 +63,31 @@ def test_attributes_that_differ_in_anything_are_told_apart():
         assert ops.full(shape, value).tolist() == [number] * 3
     learn(lambda: ops.sum(X, axis=-1))
     assert ops.sum(X, axis=-1, keepdims=True).shape == (1,)
+    with pytest.raises(DTypeError, match="keepdims"):
+        ops.sum(X, axis=-1, keepdims=1.0)
     with pytest.raises((DTypeError, ShapeError)):
         ops.sum(X, axis=2**64 - 1)
+
+
+def test_changing_numbers_are_used_and_checked_with_no_key():
+    x, slopes = X - 4, itertools.count(0.5)
+    assert learn(lambda: ops.leaky_relu(x, next(slopes))).tolist() == (3.5 * x).tolist()
+    assert np.signbit(ops.leaky_relu(x, 0.0)).all()
+    assert not np.signbit(ops.leaky_relu(x, -0.0)).any()
+    steps = itertools.count(1)
+    learn(lambda: ops.adamw_step(X, X, X, X, next(steps)))
+    with pytest.raises(ShapeError, match=r"^adamw_step: `step` counts from 1"):
+        ops.adamw_step(X, X, X, X, 0)
+    for bad in (2**70, 1.0):
+        with pytest.raises(DTypeError, match=r"^adamw_step: `step`"):
+            ops.adamw_step(X, X, X, X, bad)
+
+
+def test_each_recorded_call_keeps_its_own_numbers():
+    x, slopes = torch.tensor(X - 4, requires_grad=True), [0.5, 0.5, 0.5, 2.0, 3.0, 0.5, 4.0]
+    for slope, y in [(slope, ops.leaky_relu(x, slope)) for slope in slopes]:
+        assert y.tolist() == (slope * x).tolist()
+        assert torch.autograd.grad(y, x, torch.ones(4))[0].tolist() == [slope] * 4
 
 
 def test_an_out_is_checked_at_each_call():
@@ -114,10 +138,11 @@ def test_tensors_that_are_more_than_their_memory_are_told_apart():
     assert ops.add(x.clone().requires_grad_(), 1).grad_fn is not None
     with pytest.raises(DTypeError, match="sparse"):
         ops.add(x.to_sparse(), 1)
-    emptied = x.clone()
-    emptied.untyped_storage().resize_(0)
-    with pytest.raises(DeviceError, match="no memory"):
-        ops.add(emptied, 1)
+    for offset in (0, 16):
+        emptied = torch.ones(20)[offset : offset + 4]
+        emptied.untyped_storage().resize_(0)
+        with pytest.raises(DeviceError, match="no memory"):
+            ops.add(emptied, 1)
 
 
 @pytest.mark.filterwarnings("ignore:.*torch.jit.script.*:DeprecationWarning")
@@ -173,8 +198,9 @@ def test_a_fused_function_tells_integers_apart_and_passes_floats_on():
     assert learn(lambda: plain(X)).tolist() == learn(lambda: plain(X, out=out)).tolist()
 
 
-def test_tensors_work_with_a_build_of_torch_that_cannot_be_read(monkeypatch):
-    monkeypatch.setattr(torch_abi, "_FUNCTIONS", ("no_such_function",))
+@pytest.mark.parametrize("names", ["_FUNCTIONS", "_WATCHING"])
+def test_tensors_work_with_a_build_of_torch_that_cannot_be_read(monkeypatch, names):
+    monkeypatch.setattr(torch_abi, names, ("no_such_name",))
     for module in (torch_abi, torch_arrays):
         monkeypatch.setattr(module, "torch_abi", torch_arrays.torch_abi.__wrapped__)
     assert torch_abi.torch_abi() is None

@@ -150,10 +150,6 @@ class Signature:
     def takes_shape(self) -> bool:
         return any(isinstance(each, Shape) for each in self.parameters)
 
-    @cached_property
-    def infers_dtype(self) -> bool:
-        return any(isinstance(each, DTypeChoice) and each.computed for each in self.parameters)
-
     @property
     def takes_device(self) -> bool:
         return not self.inputs

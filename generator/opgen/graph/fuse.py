@@ -19,6 +19,7 @@ from opgen.graph.reals import NotKnownYet
 from opgen.graph.values import SizeNotKnown, Value
 from opgen.runtime.arrays.intake import Held, adopt, is_instance
 from opgen.runtime.keys import ATTRIBUTES, UNKEYABLE, is_attribute, keep
+from opgen.runtime.picking import picker
 from opgen.runtime.plan import Plan
 from opgen.runtime.recall import Shortcuts
 from opgen.runtime.recording import TRACING, check_has_no_out, recorder_for, tracing
@@ -232,17 +233,14 @@ class _Runner:
     def __init__(self, compiled: Compiled, trace: _Trace) -> None:
         pairs = list(zip(trace.passed, trace.program.parameters, strict=True))
         self._tensors = [at for at, parameter in pairs if isinstance(parameter, Value)]
-        self._numbers = [at for at, parameter in pairs if not isinstance(parameter, Value)]
+        numbers = [at for at, parameter in pairs if not isinstance(parameter, Value)]
+        self._pick_tensors, self._pick_numbers = picker(self._tensors), picker(numbers)
         self._operator = compiled.operator
         self._wraps = trace.is_tuple and len(trace.program.outputs) == 1
 
     def run(self, values: tuple[Any, ...], out: Any = None, device: Any = None) -> Any:
-        if len(self._tensors) == len(values):
-            result = self._operator.call(values, (), out, False, device)
-        else:
-            tensors = tuple(map(values.__getitem__, self._tensors))
-            numbers = tuple(map(values.__getitem__, self._numbers))
-            result = self._operator.call(tensors, numbers, out, False, device)
+        tensors, numbers = self._pick_tensors(values), self._pick_numbers(values)
+        result = self._operator.call(tensors, numbers, out, False, device)
         return (result,) if self._wraps else result
 
     def plan(self, values: tuple[Any, ...], out: Any) -> Plan | None:

@@ -87,6 +87,11 @@ def is_attribute(cls: type) -> bool:
     return ATTRIBUTES[cls] is not _refuse
 
 
+def types_of(value: object) -> object:
+    """An attribute's type, or for a tuple, those of its elements."""
+    return tuple(map(types_of, value)) if type(value) is tuple else type(value)
+
+
 def _sequence_key(values: Any) -> Hashable:
     return tuple([ATTRIBUTES[type(value)](value) for value in values])
 

@@ -3,25 +3,26 @@
 import sys
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import cached_property
 from importlib import import_module
 from math import prod
 from typing import Any, ClassVar, NoReturn
 
 from opgen.core.errors import DeviceError, DTypeError, ShapeError
-from opgen.core.signature import Numeric, Signature
+from opgen.core.signature import Signature
 from opgen.runtime.arrays.intake import Held, adopt, is_dask_array, plain
 from opgen.runtime.arrays.numpy import HOST
 from opgen.runtime.binding import Call
 from opgen.runtime.cpu import threads
 from opgen.runtime.geometry import Geometry
 from opgen.runtime.kernels import GRADIENT_PACKAGE, Package
-from opgen.runtime.keys import ATTRIBUTES, INPUTS, OUTS, UNKEYABLE, device_key, keep
+from opgen.runtime.keys import ATTRIBUTES, INPUTS, OUTS, UNKEYABLE, device_key, keep, types_of
 from opgen.runtime.layout import Argument, Layout
+from opgen.runtime.memo import Key, Memo, full_key, geometry_key, key_tells_all, number_places
 from opgen.runtime.package import fitting
-from opgen.runtime.plan import Plan, Recipe, make_recipe
-from opgen.runtime.recall import Shortcuts
+from opgen.runtime.plan import Plan, make_recipe
+from opgen.runtime.recall import Arguments, Shortcuts
 from opgen.runtime.recording import TRACING, Recorder, check_has_no_out, recorder_for
 from opgen.runtime.request import (
     Request,
@@ -33,7 +34,7 @@ from opgen.runtime.request import (
     prepare,
     settle_lists,
 )
-from opgen.runtime.targets import EMULATION, Emulation, Kernels, Target, this_cpu
+from opgen.runtime.targets import EMULATION, Kernels, Target, this_cpu
 from opgen.runtime.tensor_type import TensorType
 from opgen.runtime.tiling.device import Cpu, Cuda, Device
 from opgen.runtime.tiling.record import Tiling
@@ -42,16 +43,6 @@ from opgen.runtime.torch_hooks import CALLEES, compile_call, is_compiling, new_t
 
 _REFUSALS = (DTypeError, ValueError)
 _emulation = EMULATION.get
-
-Key = tuple[object, ...]
-"""Ends in one part for each attribute."""
-
-
-@dataclass(frozen=True)
-class _Memo:
-    plans: dict[Hashable, Plan] = field(default_factory=dict)
-    recipes: dict[Hashable, Recipe] = field(default_factory=dict)
-    """By the key of a plan, less the values of its number attributes."""
 
 
 class Operator:
@@ -86,9 +77,10 @@ class Operator:
         self.reads = reads or {}
         """In a gradient, the inputs whose elements each output depends on."""
         self.load_gradient: Callable[[], Operator] = self._import_gradient
-        self._is_number = [isinstance(each, Numeric) for each in signature.attributes]
         self.shortcuts = Shortcuts()
-        self._memo = _Memo()
+        self.loose_shortcuts = Shortcuts(ignores=number_places(signature))
+        """For calls whose numbers change. Its plans also take the attributes."""
+        self._memo = Memo(signature)
         self._kernels: dict[Hashable, Kernels] = {}
         self.token = new_token(self, signature.name)
 
@@ -108,7 +100,9 @@ class Operator:
             return compile_call(self.token, tensors, attributes, out, keepdims, device)
         try:
             run = self.shortcuts.run
-            result = run(tensors, attributes, out, keepdims, device)
+            if (result := run(tensors, attributes, out, keepdims, device)) is not None:
+                return result
+            result = self.loose_shortcuts.run(tensors, attributes, out, keepdims, device)
         except _REFUSALS as error:
             self._refuse(error)
         if result is None:
@@ -127,11 +121,12 @@ class Operator:
         plan = key = None
         try:
             place = None if device is None else device_key(device)
-            parts = (_emulation(), keepdims, place, None if out is None else OUTS[type(out)](out))
+            outs = None if out is None else OUTS[type(out)](out)
+            parts: Key = (_emulation(), keepdims, type(keepdims), place, outs)
             for value in tensors:
-                parts += (INPUTS[type(value)](value),)  # type: ignore[assignment]
+                parts += (INPUTS[type(value)](value),)
             for value in attributes:
-                parts += (ATTRIBUTES[type(value)](value),)  # type: ignore[assignment]
+                parts += (ATTRIBUTES[type(value)](value),)
             if not (TRACING and recorder_for()):
                 plan, key = memo.plans.get(parts), parts
         except UNKEYABLE:
@@ -149,14 +144,15 @@ class Operator:
                 if routed is not None:
                     return routed
         try:
+            arguments = tensors, attributes, out, keepdims, device
             if plan is not None:
-                self.shortcuts.add((tensors, attributes, out, keepdims, device), plan)
+                self.shortcuts.add(arguments, plan)
             elif key is not None:
-                plan = self._renumber(memo, key, attributes)
+                plan = self._renumber(memo, key, arguments)
             if plan is not None and (result := plan(tensors, out)) is not None:
                 return result
             request = prepare(self.signature, tensors, attributes, out, device)
-            telling = _key_tells_all(request, keepdims, device)
+            telling = key_tells_all(request, keepdims, device)
             results = self._run(
                 request, plain(keepdims, "keepdims"), memo, key if telling else None
             )
@@ -216,7 +212,7 @@ class Operator:
         except _REFUSALS as error:
             self._refuse(error)
 
-    def _run(self, request: Request, keepdims: Any, memo: _Memo, key: Key | None) -> Any:
+    def _run(self, request: Request, keepdims: Any, memo: Memo, key: Key | None) -> Any:
         """Runs a call of any kind. Its plan is kept under `key`, if that is not None."""
         tensors = tuple(each.array if isinstance(each, Held) else each for each in request.inputs)
         if request.outs is None:
@@ -232,41 +228,36 @@ class Operator:
             out.library.assign(out.array, temporary.array)
         return None
 
-    def _plan(self, request: Request, keepdims: Any, memo: _Memo, key: Key | None) -> Plan:
+    def _plan(self, request: Request, keepdims: Any, memo: Memo, key: Key | None) -> Plan:
         inputs = self._describe(request.inputs, request.strict)
         outs = [layout_of(out, "out", request.strict) for out in request.outs or ()]
-        key = key or _full_key(request, inputs, outs, keepdims)
-        if key and (plan := memo.plans.get(key) or self._renumber(memo, key, request.attributes)):
+        key = key or full_key(request, inputs, outs, keepdims)
+        if key and (plan := memo.plans.get(key)):
             return plan
+        if key and (found := memo.renumber(key, request.attributes)):
+            return found[0]
         call = self._bind(inputs, request.attributes, keepdims)
         layouts = call.outputs(outs)
         geometry = call.geometry(layouts)
         kernels = self._load(geometry, request.target)
         recipe = make_recipe(call, geometry, layouts, request, kernels, self.in_place)
-        if key is None:
-            return recipe.plan(call)
-        keep(memo.recipes, self._without_numbers(key), recipe)
-        return keep(memo.plans, key, recipe.plan(call))
+        if key:
+            memo.add(key, recipe)
+        return recipe.plan
 
-    def _renumber(self, memo: _Memo, key: Key, attributes: Sequence[Any]) -> Plan | None:
-        """The plan for an earlier call with new numbers, such as a learning rate, if that fits."""
-        recipe = memo.recipes.get(self._without_numbers(key))
-        if recipe is None:
+    def _renumber(self, memo: Memo, key: Key, arguments: Arguments) -> Plan | None:
+        attributes = plain_attributes(self.signature, arguments[1])
+        if not (found := memo.renumber(key, attributes)):
             return None
-        call = recipe.call.with_numbers(plain_attributes(self.signature, attributes))
-        self.derive(call)
-        if not call.has_geometry_of(recipe.call):
-            return None
-        return keep(memo.plans, key, recipe.plan(call))
-
-    def _without_numbers(self, key: Key) -> Key:
-        start = len(key) - len(self._is_number)
-        pairs = zip(key[start:], self._is_number, strict=True)
-        return (*key[:start], *[part for part, is_number in pairs if not is_number])
+        plan, recipe = found
+        if types_of(attributes) == types_of(arguments[1]):
+            self.shortcuts.add(arguments, plan)
+            self.loose_shortcuts.add(arguments, recipe.run)
+        return plan
 
     def _load(self, geometry: Geometry, target: Target) -> Kernels:
         """Calls that differ only in the values of their attributes share what this gives."""
-        key = (target, _geometry_key(geometry))
+        key = (target, geometry_key(geometry))
         if (kernels := self._kernels.get(key)) is not None:
             return kernels
         tiling = self._cut(geometry, target.device)
@@ -320,7 +311,7 @@ def _forget_plans() -> None:
     for callee in list(CALLEES.values()):
         if isinstance(callee, Operator):
             # A new memo, so that a plan that is being made for the old count lands in the old.
-            callee._memo = _Memo()
+            callee._memo = Memo(callee.signature)
 
 
 threads.on_change(_forget_plans)
@@ -334,50 +325,6 @@ class Op:
 
 def result_types(call: Call) -> tuple[TensorType, ...]:
     return tuple(TensorType(layout.shape, layout.dtype) for layout in call.outputs())
-
-
-def _key_tells_all(request: Request, keepdims: Any, device: Any) -> bool:
-    """Whether the plan for this request is right for every call with the same quick key."""
-    means_current_gpu = getattr(device, "type", None) == "cuda" and device.index is None
-    # A quick key lacks a NumPy array's alignment, which the emulator needs.
-    emulated = isinstance(request.target, Emulation)
-    return type(keepdims) is bool and not (request.copied or emulated or means_current_gpu)
-
-
-def _full_key(
-    request: Request, inputs: Sequence[Argument], outs: Sequence[Layout], keepdims: Any
-) -> Key | None:
-    """A key for any call, from what a closer look has found. None if it is a bad one."""
-    try:
-        attributes = [ATTRIBUTES[type(each)](each) for each in (keepdims, *request.attributes)]
-    except UNKEYABLE:
-        return None
-    arrays = (*request.inputs, *(request.outs or ()))
-    kinds: list[object] = [
-        each.library if isinstance(each, Held) else type(each) for each in arrays
-    ]
-    return (
-        request.target,
-        request.places,
-        tuple(kinds),
-        tuple([each for each in (*inputs, *outs) if isinstance(each, Layout)]),
-        *attributes,
-    )
-
-
-def _geometry_key(geometry: Geometry) -> Hashable:
-    operands = [
-        (each.dtype, each.aligned, None if each.strides is None else tuple(each.strides.items()))
-        for each in geometry.operands.values()
-    ]
-    mappings = (
-        geometry.dtypes,
-        geometry.axes,
-        geometry.scalars,
-        geometry.switches,
-        geometry.integers,
-    )
-    return (*operands, *[tuple(mapping.items()) for mapping in mappings])
 
 
 def _temporary(out: Held) -> Held:

@@ -1,8 +1,8 @@
 """Plans: all that is left to do for a call whose like has been seen before."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from opgen.runtime.arrays.library import Library
 from opgen.runtime.arrays.numpy import address
 from opgen.runtime.binding import Call
 from opgen.runtime.binding.numbers import converter
+from opgen.runtime.binding.replay import Replay
 from opgen.runtime.cpu.native import layout as native
 from opgen.runtime.cpu.routines import builtin, pack
 from opgen.runtime.geometry import Geometry
@@ -24,21 +25,34 @@ Plan = Callable[[tuple[Any, ...], Any], Any]
 """Takes the tensors and `out`. Gives the result, or None, having done nothing, for an overlap."""
 
 _EMPTY = pack([])
+_TURNS = 64
+"""One loose call in so many is declined, so that numbers that stay get a plan of their own."""
 
 
-@dataclass(frozen=True)
 class Recipe:
-    """Makes the plans of calls that differ from one only in numbers that its geometry ignores."""
+    """A call's plan, and the way to those of calls that differ only in the values of numbers."""
 
-    call: Call
-    launch: Callable[..., None]
-    lists: list[Any]
-    """The last fields of a native plan, packed."""
+    def __init__(self, call: Call, launch: Callable[..., None], lists: list[Any]) -> None:
+        """`lists` are the last fields of a native plan, packed."""
+        self.call, self._launch, self._lists = call, launch, lists
+        self._turns = count(1)
+        self.plan = self._bind(tuple([cell.value for cell in call.cells()]))
 
-    def plan(self, call: Call) -> Plan:
-        tensors = [call.constants.get(name, 0) for name in call.storage]
-        template = (*tensors, 0, 0, *call.scalars())
-        return builtin("run_plan", native.Plan(self.launch, template, *self.lists))
+    def renumbered(self, attributes: Sequence[object]) -> Plan | None:
+        cells = self._replay.cells(attributes)
+        return self._bind(cells) if cells else None
+
+    def run(self, tensors: tuple[Any, ...], out: Any, attributes: Sequence[object]) -> Any:
+        """As a plan. It also gives None for numbers that it does not fit."""
+        cells = next(self._turns) % _TURNS and self._replay.cells(attributes)
+        return self.plan(tensors, out, cells) if cells else None
+
+    @cached_property
+    def _replay(self) -> Replay:
+        return Replay(self.call)
+
+    def _bind(self, template: tuple[Any, ...]) -> Callable[..., Any]:
+        return builtin("run_plan", native.Plan(self._launch, template, *self._lists))
 
 
 def make_recipe(

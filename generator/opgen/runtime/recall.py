@@ -1,7 +1,7 @@
 """The quickest way through a call that has been made before, all of it in native code."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 from weakref import WeakSet
 
@@ -18,20 +18,24 @@ from opgen.runtime.targets import EMULATION
 Arguments = tuple[tuple[Any, ...], tuple[Any, ...], Any, Any, Any]
 """The tensors, the attributes, `out`, `keepdims` and `device`."""
 
+_FLAG_BITS = 63
+
 
 class Shortcuts:
     """Plans, by the fingerprints of calls on NumPy arrays and CPU tensors."""
 
-    def __init__(self, *, fixes_integers: bool = False) -> None:
+    def __init__(self, *, fixes_integers: bool = False, ignores: Sequence[int] = ()) -> None:
+        """The values of the ints and floats in the attributes at `ignores` tell no calls apart."""
         self.run: Callable[..., Any] = _unknown
         """Takes the `Arguments`. Gives the call's result, or None, having done nothing."""
         self._fingerprint: Callable[..., bytes | None] = _unknown
         self._known: dict[Any, tuple[bytes, Plan, object]] = {}
         self._fixes_integers = fixes_integers
+        self.ignored = sum(1 << at for at in ignores if at < _FLAG_BITS)
         self._reads_torch: bool | None = None
         _ALL.add(self)
 
-    def add(self, arguments: Arguments, plan: Plan) -> None:
+    def add(self, arguments: Arguments, plan: Callable[..., Any]) -> None:
         """The plan must be right for every call whose fingerprint is that of this one."""
         if self._reads_torch != ("opgen.runtime.arrays.torch" in sys.modules):
             self._bind()
@@ -51,7 +55,8 @@ class Shortcuts:
             from opgen.runtime.arrays.torch_abi import torch_abi
 
             abi = torch_abi()
-        record = Recall(self._known, np.ndarray, self._fixes_integers, TRACING, EMULATION, abi)
+        rules = self._fixes_integers, self.ignored
+        record = Recall(self._known, np.ndarray, *rules, TRACING, EMULATION, abi)
         self.run, self._fingerprint = builtin("recall", record), builtin("fingerprint", record)
         self._reads_torch = reads_torch
 

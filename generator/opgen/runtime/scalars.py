@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import builtins
-from collections.abc import Callable
-from functools import cache
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,11 @@ from opgen.core.dtypes import DType, Kind, promote
 from opgen.core.primitives import PRIMITIVES, Primitive
 from opgen.core.signature import Number
 from opgen.runtime import formulas
+from opgen.runtime.evaluators import evaluator
 from opgen.runtime.formulas import Formula, Value
+
+Source = tuple[Callable[..., Any], Sequence["Scalar | int"]]
+"""A function that gave a value, and its operands. An int is the place of a call's attribute."""
 
 _LITERALS = {bool: DType.bool, int: DType.i64, float: DType.f32, builtins.complex: DType.c64}
 
@@ -36,11 +40,12 @@ class Scalar:
     As in the IR, the type f32 is a real that does not insist on f64. The value has f64's digits.
     """
 
-    __slots__ = ("type", "value")
+    __slots__ = ("source", "type", "value")
 
-    def __init__(self, value: Value, type: DType) -> None:
+    def __init__(self, value: Value, type: DType, source: Source | None = None) -> None:
         self.value = value
         self.type = type
+        self.source = source
 
     def __repr__(self) -> str:
         shown = formulas.spell(self.value) if isinstance(self.value, Formula) else self.value
@@ -75,40 +80,31 @@ def lift(value: Scalar | Number) -> Scalar:
     return value if isinstance(value, Scalar) else Scalar(value, _LITERALS[type(value)])
 
 
-@np.errstate(all="ignore")
 def convert(scalar: Scalar, dtype: DType, rounds: bool) -> Scalar:
     """What `ir.nodes.Cast` makes of a scalar."""
-    value = scalar.value
+    value, held = scalar.value, promote(DType.f32, dtype)
     if not rounds and not dtype.kind == scalar.type.kind == Kind.INT:
         return where(True, scalar, Scalar(False, dtype))
     if not isinstance(value, Formula):
-        value = arithmetic.cast(np.asarray(value), dtype, DType.f64).item()
-    elif not (dtype is DType.i64 and scalar.type.kind is Kind.INT):
+        return Scalar(_cast(dtype, value), held, (partial(_cast, dtype), (scalar,)))
+    if not (dtype is DType.i64 and scalar.type.kind is Kind.INT):
         value = formulas.function("cast", value, formulas.symbol(dtype.name))
-    return Scalar(value, promote(DType.f32, dtype))
+    return Scalar(value, held)
 
 
 @np.errstate(all="ignore")
+def _cast(dtype: DType, value: Number) -> Any:
+    return arithmetic.cast(np.asarray(value), dtype, DType.f64).item()
+
+
 def _apply(primitive: Primitive, arguments: tuple[Scalar | Number, ...]) -> Scalar:
-    """`Primitive.evaluate`, with its typing done once: a changed attribute runs this each call."""
     scalars = [lift(argument) for argument in arguments]
     values = [scalar.value for scalar in scalars]
-    operands, python_type, result = _typing(primitive, *[scalar.type for scalar in scalars])
+    evaluate, result = evaluator(primitive, *[scalar.type for scalar in scalars])
     for value in values:
         if isinstance(value, Formula):
             return Scalar(formulas.apply(primitive, values), result)
-    return Scalar(python_type(primitive.numpy(*map(np.asarray, values, operands))), result)
-
-
-@cache
-def _typing(
-    primitive: Primitive, *types: DType
-) -> tuple[list[np.dtype[Any]], Callable[[Any], Number], DType]:
-    """The operands' dtypes in NumPy, and the result's type in Python and as a value."""
-    met = primitive.operand_type(types, DType.f64).numpy
-    operands = [DType.bool.numpy if i < primitive.conditions else met for i in range(len(types))]
-    result = primitive.result_type(types, DType.f32)
-    return operands, type(result.numpy.type().item()), result
+    return Scalar(evaluate(*values), result, (evaluate, scalars))
 
 
 where = _function("where")

@@ -17,7 +17,7 @@ from opgen.runtime.arrays.intake import Held, Listed, adopt, plain
 from opgen.runtime.arrays.numpy import NUMPY
 from opgen.runtime.arrays.torch import PLAIN_TYPES, check_gradient, check_tangents, is_watched
 from opgen.runtime.binding.numbers import KINDS
-from opgen.runtime.keys import ATTRIBUTES, UNKEYABLE
+from opgen.runtime.keys import ATTRIBUTES, UNKEYABLE, types_of
 from opgen.runtime.op import Operator
 from opgen.runtime.request import plain_attributes
 from opgen.runtime.tensor_type import as_dtype
@@ -65,7 +65,10 @@ def route(
     recording = Recording(operator, operator.call, tensors, attributes, keepdims)
     if _fingerprint_tells_all(*arguments):
         recording.share_stand_ins(torch.empty(0, device="cpu"))
+        recording.shortcuts = operator.shortcuts
         operator.shortcuts.add(arguments, recording.record)
+        if operator.loose_shortcuts.ignored and types_of(attributes) == types_of(arguments[1]):
+            operator.loose_shortcuts.add(arguments, recording.record_with)
     return recording.record(tensors)
 
 

@@ -45,7 +45,7 @@ def quick_key(tensor: Any) -> Hashable:
         or _transforming()
         or (_python_dispatch._is_in_torch_dispatch_mode and _is_before_dispatch())
         or _jit_tracing()
-        or (not address and (tensor.numel() or tensor.is_meta))
+        or (_lacks_memory(tensor, address) and (tensor.numel() or tensor.is_meta))
     ):
         raise LookupError
     return (
@@ -57,6 +57,11 @@ def quick_key(tensor: Any) -> Hashable:
         dtype.is_complex and tensor.is_conj(),
         tensor.is_neg(),
     )
+
+
+def _lacks_memory(tensor: Any, address: int) -> bool:
+    """A view of a storage that is emptied, as in sharding, has its offset for an address."""
+    return not address or address == tensor.storage_offset() * tensor.itemsize
 
 
 def is_watched() -> bool:
@@ -126,7 +131,7 @@ class Torch(Library):
     def check(self, array: Array, name: str, written: bool) -> None:
         self.layout(array, name)
         check_gradient(array, name)
-        if array.numel() and not array.data_ptr():
+        if array.numel() and _lacks_memory(array, array.data_ptr()):
             raise DeviceError(f"`{name}` has elements but no memory")
 
     def is_direct(self, array: Array, strict: bool) -> bool:

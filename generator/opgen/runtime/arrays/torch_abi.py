@@ -49,7 +49,7 @@ def torch_abi() -> Packed | None:
                 "_current_level",
             )
         )
-    except (AttributeError, ValueError):
+    except (AttributeError, OSError, RuntimeError, TypeError, ValueError):
         return None
     return pack(abi)
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from functools import cache
 from math import prod
-from typing import Self, TypeGuard
+from typing import TypeGuard
 
 from opgen.core.dtypes import DType, Kind, promote, working_precision
 from opgen.core.errors import DTypeError, ShapeError
@@ -27,10 +27,12 @@ from opgen.runtime.binding.numbers import KINDS, converter
 from opgen.runtime.formulas import Formula, Value
 from opgen.runtime.geometry import Geometry, Operand
 from opgen.runtime.layout import Argument, Layout, dense
-from opgen.runtime.scalars import Scalar, lift
+from opgen.runtime.scalars import Scalar, Source, lift
 from opgen.runtime.tensor_type import MAX_SIZE, Size, as_shape
 
 Uniform = Scalar | Number
+
+_UNFILLED = lift(0)
 
 
 class Call:
@@ -44,7 +46,7 @@ class Call:
         keepdims: object = False,
     ) -> None:
         self.signature = signature
-        self.inputs = inputs
+        self.inputs, self.attributes = inputs, attributes
         self.dtypes = bind_dtypes(signature, list(map(evidence, inputs)), attributes)
         self.storage = {
             tensor.name: storage(tensor.dtype, self.dtypes)
@@ -69,16 +71,6 @@ class Call:
         self._dimensions = shapes.Dimensions(signature, self._shapes, axis, keepdims)
         self._take_values(attributes)
 
-    def with_numbers(self, attributes: Sequence[object]) -> Self:
-        """The call, not yet derived, whose attributes differ from this one's only in numbers."""
-        other = object.__new__(type(self))
-        vars(other).update(vars(self))
-        other._dimensions = self._dimensions.before_definitions()
-        if self.signature.infers_dtype:
-            other.dtypes = bind_dtypes(self.signature, list(map(evidence, self.inputs)), attributes)
-        other._take_values(attributes)
-        return other
-
     # What `derive` calls.
 
     def size(self, dim: str) -> Scalar:
@@ -102,29 +94,30 @@ class Call:
         if isinstance(parameter, Switch):
             self._choices[name] = lift(values[0])
         elif isinstance(parameter, Tensor):
-            self._take_constant(parameter, lift(values[0]).value)
+            self._take_constant(parameter, lift(values[0]))
         elif isinstance(parameter, Numeric):
-            numbers = tuple([lift(each).value for each in values])
-            self._take_numbers(parameter, numbers if len(numbers) > 1 else numbers[0])
+            origins = list(map(lift, values))
+            numbers = tuple([each.value for each in origins])
+            self._take_numbers(parameter, numbers if len(numbers) > 1 else numbers[0], origins)
 
     def require(self, condition: Uniform, message: str) -> None:
         """A symbolic condition passes: it is checked when the sizes are known."""
-        holds = lift(condition).value
+        holds = self._decide(condition).value
         if not isinstance(holds, Formula) and not holds:
             raise ShapeError(f"{message} (here {self._known()})")
 
     def define(self, dim: str, size: Uniform) -> None:
-        self._dimensions.define(dim, shapes.to_size(lift(size)))
+        self._dimensions.define(dim, shapes.to_size(self._decide(size)))
 
     def specialize(self, name: str, condition: Uniform) -> None:
-        self._switches[name] = lift(condition).value
+        self._switches[name] = self._decide(condition).value
 
     def send(self, name: str, value: Uniform) -> None:
         self._sent[name] = lift(value)
 
     def locate(self, name: str, value: Uniform) -> None:
         """Hands an integer to tiling, which works it into a view's strides."""
-        self._located[name] = lift(value).value
+        self._located[name] = self._decide(value).value
 
     # What the runtime asks once `derive` has run.
 
@@ -177,18 +170,14 @@ class Call:
             {name: int(_number(name, value).real) for name, value in self._located.items()},
         )
 
-    def scalars(self) -> list[Number]:
-        """The values of `Geometry.scalars`, each with the Python type of its kind."""
-        return [_number(name, each.value) for name, each in self._sent.items()]
+    def cells(self) -> list[Scalar]:
+        """Those of `arguments`, with 0 for each that is filled as the call runs."""
+        tensors = [self.constants.get(name, _UNFILLED) for name in self.storage]
+        return [*tensors, _UNFILLED, _UNFILLED, *self._sent.values()]
 
-    def has_geometry_of(self, original: Self) -> bool:
-        """Whether the new numbers of `with_numbers` have changed nothing that tiling sees."""
-        same_sizes = self._dimensions.sizes == original._dimensions.sizes
-        return same_sizes and (self.dtypes, self._switches, self._located) == (
-            original.dtypes,
-            original._switches,
-            original._located,
-        )
+    def _decide(self, value: Uniform) -> Scalar:
+        self.decisions.append(scalar := lift(value))
+        return scalar
 
     def _take_input(self, tensor: Tensor, argument: Argument) -> None:
         name = tensor.name
@@ -222,8 +211,10 @@ class Call:
 
     def _take_values(self, attributes: Sequence[object]) -> None:
         """Sets up all that `derive` reads or writes, apart from the dimensions."""
-        self.constants: dict[str, Number] = {}
+        self.constants: dict[str, Scalar] = {}
         """The value of each input that was left out."""
+        self.decisions: list[Scalar] = []
+        """What `derive` has checked, or has let tiling see."""
         self._numbers: dict[str, list[Scalar]] = {}
         self._choices: dict[str, Uniform | str] = {}
         self._pending: dict[str, Tensor | Numeric | Switch] = {}
@@ -232,33 +223,45 @@ class Call:
         self._switches: dict[str, Value] = {}
         self._located: dict[str, Value] = {}
         for tensor, argument in zip(self.signature.inputs, self.inputs, strict=True):
-            if argument is None and tensor.default is None:
-                self._pending[tensor.name] = tensor
+            if argument is None and tensor.default is not None:
+                self._take_constant(tensor, lift(tensor.default))
             elif argument is None:
-                self._take_constant(tensor, tensor.default)
-        for parameter, given in zip(self.signature.attributes, attributes, strict=True):
+                self._pending[tensor.name] = tensor
+        for place, parameter in enumerate(self.signature.attributes):
             if not isinstance(parameter, Numeric | Switch):
                 continue
-            if (value := or_default(parameter, given)) is None:
+            if (value := or_default(parameter, attributes[place])) is None:
                 self._pending[parameter.name] = parameter
             elif isinstance(parameter, Switch):
                 self._choices[parameter.name] = check_choice(parameter, value)
             else:
-                self._take_numbers(parameter, value)
+                self._take_numbers(parameter, value, [place])
         pairs = zip(self.signature.inputs, self.inputs, strict=True)
         real = {x.name for x, given in pairs if _is_array(given) and given.dtype.kind >= Kind.REAL}
         for wish, gradient in zip(self.signature.wishes, self.signature.outputs, strict=False):
             self._choices[wish.name] = self._choices[wish.name] and gradient.like in real
 
-    def _take_constant(self, tensor: Tensor, value: object) -> None:
-        if not isinstance(value, Formula):
-            self.constants[tensor.name] = converter(tensor.name, self.storage[tensor.name])(value)
+    def _take_constant(self, tensor: Tensor, scalar: Scalar) -> None:
+        if not isinstance(scalar.value, Formula):
+            dtype = self.storage[tensor.name]
+            convert = converter(tensor.name, dtype)
+            source = convert, [scalar]
+            self.constants[tensor.name] = Scalar(convert(scalar.value), _value_type(dtype), source)
 
-    def _take_numbers(self, parameter: Numeric, value: object) -> None:
+    def _take_numbers(
+        self, parameter: Numeric, value: object, origins: Sequence[Scalar | int]
+    ) -> None:
+        """The value is that of its one origin, or a tuple of those of its several."""
         dtype = storage(parameter.dtype, self.dtypes)
-        held = _value_type(dtype)
-        numbers = check_numbers(parameter, dtype, value)
-        self._numbers[parameter.name] = [Scalar(each, held) for each in numbers]
+        held, convert = _value_type(dtype), converter(parameter.name, dtype)
+
+        def source(at: int) -> Source:
+            if len(origins) > 1:
+                return convert, [origins[at]]
+            return (lambda whole: convert(whole[at])) if type(value) is tuple else convert, origins
+
+        numbers = enumerate(check_numbers(parameter, dtype, value))
+        self._numbers[parameter.name] = [Scalar(each, held, source(at)) for at, each in numbers]
 
     def _known(self) -> str:
         known: dict[str, object] = {**self._shapes}

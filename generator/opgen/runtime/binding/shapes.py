@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from math import prod
-from typing import Self
 
 from opgen.core.dtypes import DType
 from opgen.core.errors import ShapeError
@@ -45,14 +44,6 @@ class Dimensions:
         for tensor in signature.inputs[len(signature.cotangents) :]:
             for dim in tensor.dims:
                 self.sizes.setdefault(dim, (1,))
-        self._given = dict(self.sizes), set(self._fixed)
-
-    def before_definitions(self) -> Self:
-        """A copy that knows only what the arguments say."""
-        fresh = object.__new__(type(self))
-        vars(fresh).update(vars(self))
-        fresh.sizes, fresh._fixed = self._given[0].copy(), self._given[1].copy()
-        return fresh
 
     def size(self, dim: str) -> Size:
         return _product(self.sizes[dim])

@@ -67,8 +67,8 @@ def recall(self: Word, objects: Word, count: int) -> Word:
         return another(NONE)
     # Another thread can drop the entry while the plan runs.
     plan = another(entry[ITEMS + 1])
-    words[0], words[1] = objects[0], objects[2]
-    result = call_object(plan, words, 2, 0)
+    words[0], words[1], words[2] = objects[0], objects[2], objects[1]
+    result = call_object(plan, words, 3 if memory.ignored else 2, 0)
     drop_reference(plan)
     return result
 
@@ -93,8 +93,8 @@ def describe(memory: Recall, words: Word, objects: Word) -> Word:
     if dict_size(memory.tracing) or is_emulated(memory):
         return False
     words[HASH], words[USED], words[HAS_TORCH] = 0, FIRST, False
-    tensors = objects[0]
-    if tensors[TYPE] != TUPLE_TYPE:
+    tensors, attributes = objects[0], objects[1]
+    if tensors[TYPE] != TUPLE_TYPE or attributes[TYPE] != TUPLE_TYPE:
         return False
     put(words, tensors[LENGTH])
     for at in range(tensors[LENGTH]):
@@ -103,15 +103,21 @@ def describe(memory: Recall, words: Word, objects: Word) -> Word:
         is_whole = kind in (INT_TYPE, BOOL_TYPE)
         if kind == FLOAT_TYPE or value == NONE or (is_whole and not memory.fixes_integers):
             put(words, kind)
-        elif not (is_whole or is_array(memory, value)) or not put_value(memory, words, value):
+        elif not ((is_whole or is_array(memory, value)) and put_value(memory, words, value, True)):
             return False
+    put(words, attributes[LENGTH])
+    ignored = memory.ignored
+    for at in range(attributes[LENGTH]):
+        if not put_value(memory, words, attributes[ITEMS + at], not ignored & 1):
+            return False
+        ignored >>= 1
     # Unlike an attribute, an `out` of an unknown type can change and stay the same object.
     out = objects[2]
     for at in range(out[LENGTH] if out[TYPE] == TUPLE_TYPE else out != NONE):
         if not is_array(memory, out[ITEMS + at] if out[TYPE] == TUPLE_TYPE else out):
             return False
-    for at in range(1, 5):
-        if not put_value(memory, words, objects[at]):
+    for at in range(2, 5):
+        if not put_value(memory, words, objects[at], True):
             return False
     if words[HAS_TORCH] and not put_torch_state(memory.abi, words):
         return False
@@ -148,9 +154,12 @@ def put_axes(words: Word, rank: int, shape: Word, strides: Word) -> None:
         put(words, strides[axis])
 
 
-def put_value(memory: Recall, words: Word, value: Word) -> Word:
+def put_value(memory: Recall, words: Word, value: Word, exact: bool) -> Word:
+    """Unless `exact`, an int or a float is known by its type alone."""
     kind = value[TYPE]
     put(words, kind)
+    if not exact and kind in (INT_TYPE, FLOAT_TYPE):
+        return True
     if kind == memory.array_type:
         put(words, value[DESCRIPTOR][KIND])
         put(words, value[FLAGS] & WRITEABLE)
@@ -161,7 +170,7 @@ def put_value(memory: Recall, words: Word, value: Word) -> Word:
         items = value + WORD_BYTES * ITEMS if kind == TUPLE_TYPE else value[LIST_ITEMS]
         put(words, value[LENGTH])
         for at in range(value[LENGTH]):
-            if words[USED] == ROOM or not put_value(memory, words, items[at]):
+            if words[USED] == ROOM or not put_value(memory, words, items[at], exact):
                 return False
     elif kind == FLOAT_TYPE:
         put(words, as_real(value))
@@ -190,7 +199,8 @@ def put_tensor(abi: TorchAbi, words: Word, tensor: Word) -> Word:
     call(abi.get_strides, handle, found + 3 * WORD_BYTES)
     put(words, found[0] & LOW_HALF)
     put_axes(words, found[1], found[2], found[3])
-    address = data_of(abi, tensor)
+    # A view of a storage that has been emptied has its offset for an address.
+    address = data_of(abi, tensor) if tensor[IMPL][abi.storage][abi.data] else 0
     put(words, address & (ALIGNMENT - 1) if address else -1)
     put(words, call(abi.requires_grad, tensor[IMPL]) & LOW_BYTE)
     words[HAS_TORCH] = True

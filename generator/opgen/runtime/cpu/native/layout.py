@@ -146,6 +146,8 @@ class Recall(NamedTuple):
     array_type: Word
     fixes_integers: bool
     """Whether the value of an integer or a bool among the tensors matters."""
+    ignored: int
+    """A bit for each attribute in which only the types of numbers matter."""
     tracing: Word
     emulation: Word
     abi: Word

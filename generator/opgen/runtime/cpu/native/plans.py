@@ -21,16 +21,16 @@ from opgen.runtime.cpu.native.objects import (
 
 
 def run_plan(self: Word, objects: Word, count: int) -> Word:
-    """Takes the tensors and `out`. Gives the result, or None for an overlap."""
+    """Takes the tensors, `out` and perhaps a template. Gives the result, or None for an overlap."""
     plan: Plan = record_of(self)
-    tensors = objects[0]
+    tensors, template = objects[0], objects[2] if count > 2 else plan.template
     results = allocate(plan) if objects[1] == NONE else another(objects[1])
     if not results:
         return 0
     several = results[TYPE] == TUPLE_TYPE
     arrays, cells = stack_words(plan.template[LENGTH]), stack_words(plan.template[LENGTH])
     for at in range(plan.template[LENGTH]):
-        cells[at] = plan.template[ITEMS + at]
+        cells[at] = template[ITEMS + at]
     for at in range(tensors[LENGTH]):
         arrays[at] = tensors[ITEMS + at]
     for at in range(results[LENGTH] if several else 1):
