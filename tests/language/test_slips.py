@@ -37,6 +37,10 @@ STATEMENTS = [
     ("y = ids.astype(T)", "y = cast(ids, T)"),
     ("y = cast(ids, x.dtype)", "y = cast(ids, T)"),
     ("y = float(ids)", "y = cast(ids, f32)"),
+    ("y = T(ids)", "y = cast(ids, T)"),
+    ('y = maximum(x, float("-inf"))', "y = maximum(x, -inf)"),
+    ("y = w[N = index(N) / 2]", "y = w[N = index(N) // 2]"),
+    ("let d = x,\n    y = d", "let d = x y = d"),
     ("y = cast(x, float32)", "y = cast(x, f32)"),
     ("y = cast(x, np.float64)", "y = cast(x, f64)"),
     ("y = x / x.shape[-1]", "y = x / N"),
@@ -148,6 +152,8 @@ DEFINITIONS = [
             ("double[N]", "f64[N]"),
             ("float[N]", "f32[N]"),
             ("bool = False", "bool = false"),
+            ('"a" | "b" = a', '"a" | "b" = "a"'),
+            ("int[2] = [1, 2]", "int[2] = (1, 2)"),
         ]
     ),
     (
@@ -163,6 +169,15 @@ DEFINITIONS = [
         "op f(a: f32[I, K], b: f32[K, J]) -> (c: f32[I, J])"
         " { c = matmul(a, b, M = I, K = K, N = J) }",
     ),
+    *(
+        tuple(f'op f(x: f32[N], m: "a" | "b") -> (y: f32[P]) {{ {each} }}' for each in pair)
+        for pair in [
+            ("let P = N + 1  y = 1", "dim P = N + 1  y = 1"),
+            ("dim P = N / 2  y = 1", "dim P = N // 2  y = 1"),
+            ("dim P = 1  y = m == a", 'dim P = 1  y = m == "a"'),
+        ]
+    ),
+    (GOOD.replace("y: T[N]", "y: T[n]").replace("= x", "= 1"), GOOD.replace("= x", "= 1")),
     ("fn g(v: float) = v", "fn g(v) = v"),
     ("fn g(v) { return v }", "fn g(v) = v"),
     ("def g(v) = v", "fn g(v) = v"),
@@ -234,6 +249,8 @@ def test_slips_within_slips_are_mended_one_by_one(wrong, right):
                 ("y = d  let d = x", "`d` is used before it has a value", "what follows"),
                 ("x * 2  y = x", "this is not a statement", "y = ..."),
                 ("y = x\n    print(y)", "this is not a statement", "`let`"),
+                ("y = x  example (x = 1) -> [1]", "expected `(`", "-> (y = [3.0, 4.0])"),
+                ("let g = lambda v: v  y = x", "there is no `lambda`", "fn f(v)"),
                 ("y = 2x", "not a valid number", "2 * x"),
                 ("y = w[N = i]", "`i` is not defined", "index(N)"),
                 ("y = cumsum(x)", "along which dimension", "this value has M, N"),
@@ -258,6 +275,10 @@ def test_slips_within_slips_are_mended_one_by_one(wrong, right):
         ("op f(x: f32[] = None) -> (y: f32[]) { y = x }", "there is no `None`", "T[N] = 0"),
         ("op f(x: Optional[f32[N]]) -> (y: f32[]) { y = 1 }", "no `Optional`", "T[N] = 0"),
         ("op f(x: f32[N]) { y = x }", "expected `->`", "-> (y: f32[N])"),
+        ("op f(x: f32[N]) -> (y: f32[N]) = x", "expected `{`", "between `{` and `}`"),
+        ("op f(x: f32[N]) -> (x: f32[N]) { x = x + 1 }", "already defined", "`out=`"),
+        ("op f(x: f32[N], d: int) -> (y: f32[]) { y = sum(x, d) }", "a dimension", "`d: axis`"),
+        (f"@jit\n{GOOD}", "there are no decorators", "need none"),
         ("def f(x):\n    return np.exp(x)", "starts with `op` or `fn`", "op f(x: f32[N])"),
         (f"import numpy as np\nimport torch\n{GOOD}", "found `import`", "holds only"),
     ],

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from typing import TYPE_CHECKING
 
-from opgen.check.values import Dimension, Value, as_node
+from opgen.check.values import Dimension, Value, as_node, quoted
 from opgen.core.signature import BATCH
 from opgen.ir.nodes import Node
 from opgen.syntax import Edit, Span, SpecError, habits, tree
@@ -18,17 +18,26 @@ AXIS_WORDS = ("axis", "dim", "axes", "dims")
 KEEP_WORDS = ("keepdims", "keepdim")
 
 
-def unknown_callee(call: tree.Call, known: Sequence[str]) -> SpecError:
+def unknown_callee(call: tree.Call, known: Sequence[str], variables: Container[str]) -> SpecError:
     name, span = call.callee.text, call.callee.span
     message = f"there is no function or op called `{name}`"
+    dtype = name if name in variables else habits.CONVERSIONS.get(name)
+    match call.arguments.positional:
+        case [tree.String(value="inf" | "-inf" | "nan" as constant)] if dtype:
+            return fault(span, message, f"write {constant}", fix=[Edit(call.span, constant)])
+        case [value] if dtype:
+            fix = [Edit(call.span, f"cast({value.span.text}, {dtype})")]
+            return fault(span, message, "convert with `cast`", fix=fix)
     if name in habits.ADVICE:
         return fault(span, message, habits.ADVICE[name])
-    if name in habits.CONVERSIONS and len(call.arguments.positional) == 1:
-        cast = f"cast({call.arguments.positional[0].span.text}, {habits.CONVERSIONS[name]})"
-        return fault(span, message, "convert with `cast`", fix=[Edit(call.span, cast)])
     if (meant := habits.RENAMED.get(name)) in known:
         return fault(span, message, f"here it is called `{meant}`", fix=[Edit(span, str(meant))])
     return misspelled(span, message, name, known)
+
+
+def unquoted(choice: tree.Name) -> SpecError:
+    fix = [Edit(choice.span, quoted(choice.text))]
+    return fault(choice.span, f"`{choice.text}` is not defined", "a choice is a string", fix=fix)
 
 
 def respelled(binary: tree.Binary, operator: str, message: str, hint: str) -> SpecError:

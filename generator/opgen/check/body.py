@@ -12,9 +12,9 @@ from opgen.check.expressions import Lowering
 from opgen.check.scope import Callees, Scope
 from opgen.check.signature import check_signature
 from opgen.check.sites import Site
-from opgen.check.steps import ordered_steps
+from opgen.check.steps import check_sizes, ordered_steps
 from opgen.check.values import Several, Unusable, Value
-from opgen.check.widening import at_most, fitted, integer
+from opgen.check.widening import at_most, fitted
 from opgen.core.dtypes import Kind
 from opgen.core.signature import Signature, Tensor
 from opgen.core.terms import kinds
@@ -50,6 +50,9 @@ def check_op(definition: tree.OpDefinition, callees: Callees) -> tuple[Op, list[
         if name not in body.places and name not in scope.doubtful:
             message = f"the output `{name}` is never given a value"
             faults.add(fault(scope.places[name], message, f"add `{name} = ...` to the body"))
+    if faults.failed and body.signature:
+        with faults.gathering():
+            check_sizes(body.signature, scope, _maybe_defined(definition) | scope.doubtful)
     faults.raise_any()
     assert body.signature
     op = Op(
@@ -66,6 +69,18 @@ def check_op(definition: tree.OpDefinition, callees: Callees) -> tuple[Op, list[
     )
     plain = unmarked(site.node for site in scope.sites)
     return op, [replace(site, node=cast(Read | Scatter, plain[site.node])) for site in scope.sites]
+
+
+def _maybe_defined(definition: tree.OpDefinition) -> set[str]:
+    """The dimensions to which the op could give a size, were its statements right."""
+    names = set()
+    for node in definition.walk():
+        match node:
+            case tree.Dim(name=name) | tree.Keyword(value=tree.Name() as name):
+                names.add(name.text)
+            case tree.Extent(dim=tree.Name(text=text)) if node.size:
+                names.add(text)
+    return names
 
 
 @dataclass
@@ -103,7 +118,9 @@ class _Body:
                 self._gradient(statement)
             case tree.Dim():
                 size = self.lower.uniform(statement.size, "a size")
-                define = Define(statement.name.text, integer(size, statement.size.span, "`dim`"))
+                define = Define(
+                    statement.name.text, self.lower.whole(statement.size, size, "`dim`")
+                )
                 self.scope.steps.append((define, statement.span))
             case tree.Require(
                 condition=tree.Tuple(items=(condition, tree.String() as why)) as both
@@ -141,9 +158,19 @@ class _Body:
                 if name.text in self.scope.outputs:
                     self.scope.doubtful.add(name.text)
                     raise _let_of_output(let, name)
+                if self._is_size(let, name):
+                    self.scope.doubtful.add(name.text)
+                    message, fix = f"`{name.text}` is a dimension", [Edit(_keyword(let), "dim ")]
+                    raise fault(name.span, message, "its size is given with `dim`", fix=fix)
                 self.scope.define(name, value)
                 self._name(value, name.text)
         faults.raise_any()
+
+    def _is_size(self, let: tree.Let, name: tree.Name) -> bool:
+        """Whether it names a dimension that no input has."""
+        inputs = self.signature.inputs if self.signature else ()
+        taken = any(name.text in x.dims for x in inputs)
+        return len(let.names) == 1 and not taken and self.scope.is_dimension(name.text)
 
     def _unpacked(self, let: tree.Let) -> tuple[Value, ...]:
         value = self.lower.value(let.value)
@@ -237,5 +264,8 @@ def _let_of_output(let: tree.Let, name: tree.Name) -> SpecError:
         return fault(
             name.span, message, f"give this another name, and then write {name.text} = ..."
         )
-    keyword = Span(let.span.source, let.span.start, name.span.start)
-    return fault(name.span, message, "drop the `let`", fix=[Edit(keyword, "")])
+    return fault(name.span, message, "drop the `let`", fix=[Edit(_keyword(let), "")])
+
+
+def _keyword(let: tree.Let) -> Span:
+    return Span(let.span.source, let.span.start, let.names[0].span.start)

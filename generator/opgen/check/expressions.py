@@ -29,7 +29,7 @@ from opgen.core.dtypes import DType, Kind
 from opgen.core.primitives import PRIMITIVES
 from opgen.core.signature import BATCH, Number
 from opgen.core.terms import kinds
-from opgen.ir.nodes import Const, Input, Node, Read, apply
+from opgen.ir.nodes import Attribute, Const, Input, Node, Read, apply
 from opgen.ir.op import Op
 from opgen.syntax import Edit, Note, Span, SpecError, habits, tree
 from opgen.syntax.diagnostics import Faults, each_of, fault, misspelled
@@ -66,6 +66,8 @@ class Lowering:
         if not isinstance(value, Dimension):
             known = ", ".join(n for n, v in self.values.items() if isinstance(v, Dimension))
             hint = f"dimensions are named, not numbered; here they are: {known}" if known else None
+            if isinstance(value, Attribute):
+                hint = f"for the caller to choose one, declare `{value.name}: axis` and T[..., N]"
             raise fault(expression.span, "expected the name of a dimension", hint)
         if value.name == BATCH and not batch:
             raise fault(expression.span, "expected one named dimension, not `...`")
@@ -118,6 +120,8 @@ class Lowering:
             raise fault(name.span, f"`{name.text}` is a dtype, not a value")
         if doubtful:
             raise SpecError
+        if any(isinstance(v, Text) and name.text in v.cases for v in self.values.values()):
+            raise advice.unquoted(name)
         if later := self.scope.lets.get(name.text):
             message = f"`{name.text}` is used before it has a value"
             note = Note(later, "it is given one here")
@@ -184,7 +188,7 @@ class Lowering:
     def _call(self, call: tree.Call) -> Value:
         if call.callee.text in BUILTINS:
             return BUILTINS[call.callee.text](self, call)
-        callee = self.scope.callees.find(call, BUILTINS)
+        callee = self.scope.callee(call, BUILTINS)
         if isinstance(callee, Op):
             return inline(self, call, callee)
         given = match_arguments(call, [name.text for name in callee.parameters])
@@ -225,7 +229,16 @@ class Lowering:
         raise fault(subscript.span, "a tuple is read at a literal integer, as in `stride[0]`")
 
     def position(self, expression: tree.Expression) -> Node:
-        return integer(self.node(expression), expression.span, "a position")
+        return self.whole(expression, self.node(expression), "a position")
+
+    def whole(self, expression: tree.Expression, node: Node, user: str) -> Node:
+        """The expression's node, which must be an integer."""
+        if max(kinds(node.type)) > Kind.INT:
+            for each in expression.walk():
+                if isinstance(each, tree.Binary) and each.operator == "/":
+                    message = f"{user} needs an integer, but `/` gives a real"
+                    raise advice.respelled(each, "//", message, "`//` rounds down to an integer")
+        return integer(node, expression.span, user)
 
     def dimensions(self, expressions: Sequence[tree.Expression], batch: bool) -> tuple[str, ...]:
         """The dimensions that the expressions name, which must differ."""
@@ -251,7 +264,7 @@ def check_fn(fn: tree.FnDefinition, callees: Callees) -> None:
     for node in fn.body.walk():
         if isinstance(node, tree.Call) and node.callee.text not in (*BUILTINS, "wide"):
             with faults.gathering():
-                callees.find(node, BUILTINS)
+                scope.callee(node, BUILTINS)
     known = {*scope.values, *CONSTANTS, *DType.__members__, *habits.DTYPES, "skip"}
     for name in advice.value_names(fn.body):
         if name.text not in known:

@@ -29,8 +29,7 @@ def check_parameter_name(name: tree.Name) -> None:
         raise fault(name.span, message, f"generated functions take `{name.text}=` themselves")
 
 
-def redefined(name: tree.Name, first: Span) -> SpecError:
-    hint = None
+def redefined(name: tree.Name, first: Span, hint: str | None = None) -> SpecError:
     if first.text != name.span.text:
         hint = f"Python reads `{first.text}` and `{name.span.text}` as the same name"
     note = Note(first, "it is first defined here")

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from opgen.check.advice import unquoted
 from opgen.check.values import Several, Text, as_node, check_uniform, quoted
 from opgen.check.widening import fitted
 from opgen.core.dtypes import DType
 from opgen.core.signature import Numeric, Switch, Tensor
 from opgen.ir.nodes import Const, Node
 from opgen.ir.parameters import is_textual
-from opgen.syntax import tree
+from opgen.syntax import Edit, tree
 from opgen.syntax.diagnostics import fault
 
 if TYPE_CHECKING:
@@ -20,6 +21,14 @@ if TYPE_CHECKING:
 def parameter_values(
     lower: Lowering, parameter: Tensor | Numeric | Switch, expression: tree.Expression
 ) -> tuple[Node, ...]:
+    match parameter, expression:
+        case Switch(), tree.Name(text=text) if (
+            text in parameter.choices and text not in lower.values
+        ):
+            raise unquoted(expression)
+        case Numeric(length=int()), tree.List(items=[_, _, *_], span=span):
+            fix = [Edit(span, f"({span.text[1:-1]})")]
+            raise fault(span, f"`{parameter.name}` is a tuple", "use round brackets", fix=fix)
     value, span, name = lower.value(expression), expression.span, f"`{parameter.name}`"
     if isinstance(parameter, Tensor):
         return (as_node(value, span),)

@@ -37,15 +37,6 @@ class Callees:
     complete: bool = True
     """False if a file could not be read, so that any name may be defined there."""
 
-    def find(self, call: tree.Call, builtins: Iterable[str]) -> Op | tree.FnDefinition:
-        name = call.callee.text
-        found = self.own[name] if name in self.own else self.standard.get(name)
-        if found is not None:
-            return found
-        if name in self.own or not self.complete:
-            raise SpecError
-        raise unknown_callee(call, [*builtins, *self.standard, *self.own])
-
 
 @dataclass
 class Scope:
@@ -73,6 +64,15 @@ class Scope:
     calls: int = 0
     """Of ops, so far."""
 
+    def callee(self, call: tree.Call, builtins: Iterable[str]) -> Op | tree.FnDefinition:
+        name, own, standard = call.callee.text, self.callees.own, self.callees.standard
+        found = own[name] if name in own else standard.get(name)
+        if found is not None:
+            return found
+        if name in own or not self.callees.complete:
+            raise SpecError
+        raise unknown_callee(call, [*builtins, *standard, *own], self.variables)
+
     def define(self, name: tree.Name, value: Value | Unusable) -> None:
         if name.text in self.places:
             raise names.redefined(name, self.places[name.text])
@@ -80,8 +80,11 @@ class Scope:
         with self.faults.gathering():
             names.check_name(name)
 
+    def is_dimension(self, name: str) -> bool:
+        return self.values.get(name) == Dimension(name)
+
     def declare_dimension(self, name: tree.Name) -> None:
-        if self.values.get(name.text) != Dimension(name.text):
+        if not self.is_dimension(name.text):
             self.dims.setdefault(name.text, name.span)
             self.define(name, Dimension(name.text))
 

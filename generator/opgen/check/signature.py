@@ -45,6 +45,9 @@ def check_signature(op: tree.OpDefinition, scope: Scope) -> sig.Signature | None
     for syntax in op.outputs:
         with faults.gathering():
             name = syntax.name.text
+            if first := next((p.name for p in op.parameters if p.name.text == name), None):
+                hint = "give the output its own name; a caller works in place with `out=`"
+                raise names.redefined(syntax.name, first.span, hint)
             scope.define(syntax.name, Unusable())
             scope.outputs[name] = _output(syntax, scope)
             hint = f"move `{name} = ...` before this; an output cannot be read while it is defined"

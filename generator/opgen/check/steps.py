@@ -10,16 +10,16 @@ from opgen.ir.nodes import Attribute, Chosen, Node, Size, apply
 from opgen.ir.op import Default, Define, Require, Step
 from opgen.ir.walk import postorder
 from opgen.syntax import Note, Span
-from opgen.syntax.diagnostics import Faults, fault
+from opgen.syntax.diagnostics import Faults, fault, misspelled
 
 
 def ordered_steps(signature: Signature, scope: Scope) -> tuple[Step, ...]:
     """In source order, except that a step waits for those whose results it uses."""
-    given = {BATCH, *(dim for x in signature.inputs if is_required(x) for dim in x.dims)}
+    given = _given(signature)
     steps, spans = _distinct(scope.steps, given)
     makers = {_made(step): at for at, step in enumerate(steps) if not isinstance(step, Require)}
     makers = {name: at for name, at in makers.items() if name not in given}
-    _check_sizes(signature, scope, given | set(makers))
+    check_sizes(signature, scope, set(makers))
 
     needs = {at: {makers[n] for n in _used(s) if n in makers} for at, s in enumerate(steps)}
     sorter = TopologicalSorter(needs)
@@ -73,13 +73,18 @@ def _used(step: Step) -> Iterator[str]:
             yield node.name
 
 
-def _check_sizes(signature: Signature, scope: Scope, known: set[str]) -> None:
-    faults = Faults()
+def _given(signature: Signature) -> set[str]:
+    return {BATCH, *(dim for x in signature.inputs if is_required(x) for dim in x.dims)}
+
+
+def check_sizes(signature: Signature, scope: Scope, defined: set[str]) -> None:
+    faults, given = Faults(), _given(signature)
     for dim, span in scope.dims.items():
-        if dim not in known:
+        # The dimensions that are private to inlined ops have no name in the spec.
+        if dim not in given and dim not in defined and scope.is_dimension(dim):
             message = f"nothing gives the size of `{dim}`"
             if holder := next((x for x in signature.inputs if dim in x.dims), None):
                 message += f" when `{holder.name}` is left out"
             hint = f"use it in the shape of a required input, or define it: dim {dim} = ..."
-            faults.add(fault(span, message, hint))
+            faults.add(misspelled(span, message, dim, given, hint))
     faults.raise_any()

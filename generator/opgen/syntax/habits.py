@@ -70,6 +70,7 @@ CONSTANTS = {"True": "true", "False": "false", "Inf": "inf", "infinity": "inf"}
 NO_LOOPS = (
     "a statement applies to every element; to combine elements, write sum(e, N) or cumsum(e, N)"
 )
+NO_SEPARATOR = "statements need nothing between them"
 BY_NAME = "operands line up by the names of their dimensions, in any order, and repeat as needed"
 PRODUCT = "multiply, and sum over the shared dimensions: sum(a * b, K)"
 SIZES = "the name of a dimension is its size: N"
@@ -86,7 +87,7 @@ TYPES = {
 
 _ADVICE = {
     f"{BY_NAME}, so leave it out": "T mT t transpose permute swapaxes moveaxis unsqueeze squeeze"
-    " expand expand_as expand_dims broadcast_to contiguous newaxis copy clone asarray",
+    " expand expand_as expand_dims broadcast_to contiguous newaxis copy clone",
     "to split or join dimensions, read at a computed position: x[N = index(A) * B + index(B)]": (
         "reshape view flatten ravel unflatten"
     ),
@@ -100,6 +101,12 @@ _ADVICE = {
     "read at the positions, naming their dimension: x[N = ids]": "gather take index_select",
     "choose by position: where(index(P) < A, a[A = index(P)], b[B = index(P) - A])": (
         "cat concatenate stack"
+    ),
+    "a value is a tensor already, on the device of the call, so leave it out": (
+        "array asarray tensor as_tensor item numpy cpu cuda"
+    ),
+    "a reduction gives one value: max(x, N) the extreme, and argmax(x, N) its place": (
+        "values indices"
     ),
     "compare positions: index(M) == index(N)": "eye",
     "there is no sorting; max, min, argmax and argmin find extremes": "sort argsort topk median",

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import NoReturn
 
 from opgen.syntax import tree
 from opgen.syntax.diagnostics import Edit, Faults, Note, SpecError, fault
@@ -14,6 +15,10 @@ from opgen.syntax.words import Piece, unparsed
 
 _OPENERS = (*STATEMENT_WORDS, "return", "assert", "for", "while")
 """Words that a statement begins with, and that more must follow."""
+_FORMS = {
+    "dim": "it gives a size: dim P = N + 1",
+    "example": "it is written: example (x = [1.0, 2.0]) -> (y = [3.0, 4.0])",
+}
 
 
 def recover(text: Span, faults: Faults) -> list[tree.Definition]:
@@ -24,7 +29,7 @@ def recover(text: Span, faults: Faults) -> list[tree.Definition]:
         part = piece.cut(start, stop)
         if not _looks_like_definition(part, 0):
             with faults.gathering():
-                definitions += part.parsed()
+                definitions += _between(part)
             definitions += unparsed(part) if part[0] in ("op", "fn") else []
             continue
         try:
@@ -33,6 +38,13 @@ def recover(text: Span, faults: Faults) -> list[tree.Definition]:
             faults.add(error)
             definitions += unparsed(part)
     return definitions
+
+
+def _between(piece: Piece) -> tuple[tree.Definition, ...]:
+    """What stands outside any definition."""
+    if piece[0] == "@":
+        raise fault(piece.span(0, 2), "there are no decorators", "`op` and `fn` need none")
+    return piece.parsed()
 
 
 def _looks_like_definition(piece: Piece, at: int) -> bool:
@@ -64,7 +76,6 @@ def _op(piece: Piece, faults: Faults) -> tree.OpDefinition:
     brace = next((at for at in range(len(piece)) if piece[at] == "{"), None)
     if brace is None:
         _refuse_without_braces(piece, faults)
-        raise SpecError
     end = piece.partners.get(brace, len(piece))
     if end == len(piece):
         if piece.is_string(end - 1):
@@ -75,7 +86,7 @@ def _op(piece: Piece, faults: Faults) -> tree.OpDefinition:
         faults.add(fault(piece.span(brace), "this `{` is never closed", "add a `}`", note, fix=fix))
     elif end + 1 < len(piece):
         with faults.gathering():
-            piece.cut(end + 1).parsed()
+            _between(piece.cut(end + 1))
 
     op = None
     with faults.gathering():
@@ -100,25 +111,21 @@ def _header(piece: Piece, faults: Faults) -> tree.OpDefinition:
     return op
 
 
-def _refuse_without_braces(piece: Piece, faults: Faults) -> None:
-    """The header ends at a `:` that ends a line, as in Python, or else with its outputs."""
-    colon = piece.find(":", start=piece.find("(") or 0)
-    stop = piece.partners.get((piece.find("->") or len(piece)) + 1, (colon or len(piece)) - 1) + 1
+def _refuse_without_braces(piece: Piece, faults: Faults) -> NoReturn:
+    """The header ends with its outputs, or else at a `:`, as in Python."""
     if piece[0] != "op":
         mend(piece, headers.OP_RULES, Header(), faults)
-    else:
-        _header(piece.cut(0, max(stop, 1)), faults)
-    if piece[0] == "op":
-        span = (
-            piece.span(stop, stop + (piece[stop] == ":"))
-            if piece[stop] == ":"
-            else piece.span(stop - 1).after
-        )
-        closing = (
-            [] if piece[len(piece) - 1] == "}" else [Edit(piece.span(len(piece) - 1).after, "\n}")]
-        )
-        hint = "an op's body stands between `{` and `}`"
-        faults.add(fault(span, "expected `{`", hint, fix=[Edit(span, " {"), *closing]))
+        raise SpecError
+    arrow, colon = piece.find("->"), piece.find(":", start=piece.find("(") or 0)
+    last = piece.partners.get(arrow + 1) if arrow else None
+    stop = last + 1 if last else colon or len(piece)
+    _header(piece.cut(0, stop), faults)
+    span = piece.span(stop) if piece[stop] == ":" else piece.span(stop - 1).after
+    fix = [Edit(span, " {")]
+    if piece[len(piece) - 1] != "}":
+        fix.append(Edit(piece.span(len(piece) - 1).after, "\n}"))
+    hint = "an op's body stands between `{` and `}`"
+    raise fault(span, "expected `{`", hint, fix=fix if piece[stop] != "=" else ())
 
 
 def _parse_docstring(string: Piece) -> None:
@@ -126,13 +133,15 @@ def _parse_docstring(string: Piece) -> None:
 
 
 def _statement(piece: Piece, header: Header, faults: Faults) -> tuple[tree.Statement, ...]:
-    with faults.gathering():
-        if not (piece := mend(piece, statements.RULES, header, faults)):
+    try:
+        if not (meant := mend(piece, statements.RULES, header, faults)):
             return ()
-        op, *rest = piece.parsed('op f() -> () { "" ', "}")
-        if isinstance(op, tree.OpDefinition) and not rest:
-            return op.body
-    return (_broken(piece),)
+        op, *rest = meant.parsed('op f() -> () { "" ', "}")
+    except SpecError as error:
+        form = _FORMS.get(piece[0])
+        faults.add(SpecError(*(replace(d, hint=d.hint or form) for d in error.diagnostics)))
+        return (_broken(piece),)
+    return op.body if isinstance(op, tree.OpDefinition) and not rest else (_broken(piece),)
 
 
 def _broken(piece: Piece) -> tree.Broken:
@@ -167,7 +176,8 @@ def _begins_statement(body: Piece, at: int, start: int) -> bool:
         return not unfinished or (outdented and (body[at] != "dim" or body.is_name(at + 1)))
     if body.is_name(at) and assigns:
         if unfinished:
-            return outdented and body[at - 1] not in (",", ".", "(", "[")
+            lists_names = body[at - 1] == "," and body.find("=", start=start, stop=at) is None
+            return outdented and not lists_names and body[at - 1] not in (".", "(", "[")
         return indent is not None or (first, at) != ("let", start + 2)
     if unfinished or indent is None:
         return False

@@ -4,6 +4,7 @@ import unicodedata
 from collections import defaultdict
 from typing import NamedTuple
 
+from opgen.syntax import habits
 from opgen.syntax.diagnostics import Diagnostic, Edit, Faults, SpecError
 from opgen.syntax.parser import shown
 from opgen.syntax.source import Source, Span
@@ -35,7 +36,7 @@ _OPERATORS = {
     "=>": ">=",
     ":=": "=",
 }
-_NEEDLESS = {";": "statements need nothing between them", "\\": "a line can break anywhere"}
+_NEEDLESS = {";": habits.NO_SEPARATOR, "\\": "a line can break anywhere"}
 _COMMENT = "a comment runs from `#` to the end of its line"
 
 

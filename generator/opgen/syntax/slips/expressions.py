@@ -145,6 +145,7 @@ RULES: Rules = {
     "@": _matrix_product,
     "+": _plus,
     "for": _absent("there are no loops", habits.NO_LOOPS),
+    "lambda": _absent("there is no `lambda`", "define a helper outside the op: fn f(v) = ..."),
     "is": _absent("there is no `is`", f"compare with `==`; {habits.NO_NONE}"),
     "in": _absent("there is no `in`", 'compare with each: mode == "a" or mode == "b"'),
 }

@@ -30,6 +30,8 @@ def _beginning(piece: Piece, _: int, header: Header) -> Slip | None:
     first = piece[0]
     if first in _FOREIGN:
         return Slip(word(0), *_FOREIGN[first])
+    if piece[len(piece) - 1] == "," and piece.find(",") == len(piece) - 1 > 0:
+        return Slip(word(len(piece) - 1), "unexpected `,`", habits.NO_SEPARATOR, [])
     if first == "return":
         return _returned(piece, header.outputs)
     if first == "assert":
