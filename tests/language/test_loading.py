@@ -2,9 +2,10 @@
 
 import pytest
 
-from opgen.check import check_text, load
+from opgen import ops
+from opgen.check import check_text, library, load
 from opgen.ir.nodes import Const
-from opgen.syntax import SpecError
+from opgen.syntax import SpecError, parse_definition
 
 
 def op(name, value="x"):
@@ -43,6 +44,32 @@ def test_a_projects_op_hides_a_standard_one_in_that_project_only():
     assert caller.outputs["y"] is Const(2.5)
     (caller,) = check_text(op("f", "silu(x)"))
     assert caller.outputs["y"].primitive.name == "divide"
+
+
+def test_only_the_standard_ops_that_a_spec_calls_are_parsed(monkeypatch):
+    parsed = []
+    monkeypatch.setattr(library, "_STANDARD", library._StandardOps())
+    monkeypatch.setattr(
+        library, "parse_definition", lambda text: parsed.append(text) or parse_definition(text)
+    )
+    check_text(op("f", "silu(x) + silu(-x)"))
+    assert parsed[0].text.startswith("op silu<") and len(parsed) < 5
+
+
+def test_every_standard_op_can_be_called_by_name():
+    assert set(library._STANDARD) == {
+        name for name in ops.__all__ if name.islower() and not name.endswith("_grad")
+    }
+
+
+def test_a_value_called_op_or_fn_starts_no_definition():
+    text = """fn g(fn) = fn or (fn)
+    op f(op: bool[N], fn: bool) -> (y: bool[N]) {
+        let a = op and (g(fn)) and fn require (N > 0)
+        y = a or op example (op = [true], fn = true) -> (y = [true])
+    }
+    op example(x: f32[]) -> (y: f32[]) { "op h(" y = x }  # op i("""
+    assert [each.signature.name for each in check_text(text)] == ["example", "f"]
 
 
 def test_a_long_chain_of_calls_is_no_deep_recursion():
