@@ -47,7 +47,7 @@ class Loop:
     def sweep(self, rows: Row | Bundle, phase: Vector) -> "Sweep":
         row: Row = first(rows)
         if self.phase is None:
-            ahead = least(phase, 1) if self.walk.overlaps else None
+            ahead = least(phase, 1) * row.walk.lanes if self.walk.overlaps else None
             return replace(self.whole(row), rows_ahead=ahead)
         begin, stop = share(row.part, self.per_part, self.extra)
         runs = phase.equals(self.phase)

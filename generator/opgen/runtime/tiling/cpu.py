@@ -103,13 +103,14 @@ def _with_sweeps(
         steps = elements(runs[:-1]) * ceil_div(runs[-1].size, walk.lanes)
         step_bytes = walk.lanes * outer_lanes * sum(dtype.itemsize for dtype in problem.kept)
         room = KEPT_BYTES // step_bytes if step_bytes and parts == 1 else 0
+        overlaps = distance.waits_for_rows(problem, loop, outer_lanes) and not turned
         walks[loop] = replace(
             walk,
             single=walk.single and parts == 1,
             long=bool(problem.running) and steps > flush_steps(form) * parts,
             room=room if steps <= room else 0,
-            ahead=PREFETCH_STEPS if loop in jumping else 0,
-            overlaps=form is Form.ROWS and distance.waits_for_rows(problem, loop),
+            ahead=PREFETCH_STEPS if loop in jumping and not (overlaps and parts == 1) else 0,
+            overlaps=overlaps,
         )
     return Plan(walks, round_up(tile, outer_lanes), parts=parts, phased=parts > 1)
 

@@ -44,10 +44,10 @@ def is_brief(problem: Problem, loop: str) -> bool:
     return problem.runs[loop][-1].size * size < FAR and is_far(problem, problem.longest * size)
 
 
-def waits_for_rows(problem: Problem, loop: str) -> bool:
-    """Whether the first of several sweeps would only wait for a row that then stays near."""
+def waits_for_rows(problem: Problem, loop: str, rows: int) -> bool:
+    """Whether the first of several sweeps would only wait for so many, which then stay near."""
     row = elements(problem.runs[loop]) * problem.value_bytes
-    return problem.nest.phases > 1 and is_far(problem, row) and FAR <= row <= LONGEST_ROW
+    return problem.nest.phases > 1 and is_far(problem, row) and FAR <= rows * row <= LONGEST_ROW
 
 
 def streams(form: Form, problem: Problem, plan: Plan) -> dict[str, Stream]:
