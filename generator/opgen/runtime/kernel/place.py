@@ -7,8 +7,8 @@ from llvmlite import ir
 
 from opgen.runtime.kernel.flow import either
 from opgen.runtime.kernel.positions import Position
-from opgen.runtime.lanes.context import builder
-from opgen.runtime.lanes.vector import I64, Vector, filled, join
+from opgen.runtime.lanes.context import builder, setting
+from opgen.runtime.lanes.vector import I1, I64, Vector, filled, join
 from opgen.runtime.tiling.key import Layout
 
 
@@ -45,14 +45,26 @@ class Place:
     """The stride, where it is small and the kernel is specialised on it."""
     table: Vector | None = None
     """If the scattered offsets are positions in one row of adjacent elements, its length."""
+    bundled: bool = False
+    """Whether it is one of several rows' loads in a sweep. They share masks, but not branches."""
+
+    @property
+    def always_masks(self) -> bool:
+        near = self.layout is Layout.ADJACENT or self.spacing is not None
+        edged = self.guarded or self.edges is not None
+        return self.bundled and near and edged and setting().avx512
 
     def whole(self) -> Vector:
-        """Whether no lane is masked, on the CPU and but for `scattered`."""
+        """Whether it goes without its mask, on the CPU and but for `scattered`."""
+        if self.always_masks:
+            return filled(I1, 1, 0)
         whole = self.position.all_live()
         return whole if self.edges is None else whole & self.edges.interior
 
     def idle(self) -> Vector | None:
         """Whether it is plain that every lane is masked. None if only the loop's end masks any."""
+        if self.always_masks:
+            return None
         barred = self.position.first >= self.position.end if self.guarded else None
         if self.edges is None:
             return barred

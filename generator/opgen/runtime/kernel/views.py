@@ -14,7 +14,7 @@ from opgen.runtime.kernel.edges import Bound, with_edges
 from opgen.runtime.kernel.flow import both, either, parts_of
 from opgen.runtime.kernel.offsets import Gathered, Linear, spread
 from opgen.runtime.kernel.place import Place
-from opgen.runtime.kernel.positions import Foreseeing, Position, Row
+from opgen.runtime.kernel.positions import Foreseeing, Position, Row, Slotted
 from opgen.runtime.lanes.context import setting
 from opgen.runtime.lanes.convert import from_memory, memory_type, to_memory
 from opgen.runtime.lanes.pointwise import apply
@@ -141,7 +141,8 @@ class View:
         origin = pointer(self.address, memory_type(self.access.dtype))
         parts, layout = parts_of(self.access.dtype), self.access.layout
         place = Place(origin, parts, layout, along, guarded, offset, stride, scattered)
-        place = replace(place, spacing=self.access.spacing, table=table)
+        bundled = isinstance(inner, Slotted) and self.access.panel is None
+        place = replace(place, spacing=self.access.spacing, table=table, bundled=bundled)
         if inner is not None and inner.walk.ahead and layout is Layout.ADJACENT:
             cpu_memory.prefetch(place, self.offsets.strides[-1] * inner.walk.ahead)
         if along.walk.brief and layout is Layout.ADJACENT and self.ring is None:
