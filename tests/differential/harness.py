@@ -13,7 +13,7 @@ from opgen.cli.output import update
 from opgen.core.signature import builder_name
 from opgen.differentiate import gradient_of
 from opgen.emit.package import MARK, render
-from opgen.runtime.tiling import cpu, distance, strips, tiler
+from opgen.runtime.tiling import blocked, cpu, distance, strips, tiler
 from opgen.runtime.tiling.device import Cpu, Cuda
 from opgen.testing import data
 from opgen.testing.battery import Battery, raise_any
@@ -24,6 +24,8 @@ from opgen.testing.trials import Trials
 MINIATURE = (
     (strips, "CACHED_BYTES", {Cpu: 256, Cuda: 256}),
     (strips, "USUAL_STRIPS", 5),
+    (strips, "LARGEST_BYTES", 256),
+    (blocked, "NEAR_PANEL_BYTES", 512),
     (tiler, "HOIST_ELEMENTS", {Cpu: 8, Cuda: 8}),
     (cpu, "BLOCK_COST", 10),
     (cpu, "PART", 32),

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from opgen import TensorType, ops
 from opgen.check import load
 from opgen.core.signature import carries_gradient
 from opgen.runtime.tiling import strips
@@ -147,3 +148,30 @@ def test_strips_cut_the_axes_that_a_gradient_is_not_summed_over(rules, target, m
     expected = rules.attend_grad(g, q, k.repeat(3, 1))
     assert_allclose(q_grad, expected[0], rtol=1e-12, atol=1e-14)
     assert_allclose(k_grad, expected[1].sum(1, keepdims=True), rtol=1e-12, atol=1e-14)
+
+
+@pytest.mark.parametrize("heads", [1, 3], ids=["along the queries", "along shared heads too"])
+def test_strips_carry_the_sums_that_they_cut(rules, target, monkeypatch, heads):
+    q, k, g = noise(heads, 75, 2), noise(1, 70, 2), other(heads, 75, 2)
+    expected = rules.attend_grad(g, q, k)
+    monkeypatch.setattr(strips, "CACHED_BYTES", dict.fromkeys(strips.CACHED_BYTES, 30_000))
+    monkeypatch.setattr(strips, "LARGEST_BYTES", 0)
+    q, k, g = q[None], k[None], g[None]  # A call of the same shapes would reuse its plan.
+    tiling = rules.AttendGradOp.tiling(g, q, k, device=target)
+    assert sum("resumes" in launch.key.words for launch in tiling.launches) > 2 * heads
+    for found, whole in zip(rules.attend_grad(g, q, k), expected, strict=True):
+        assert_allclose(found[0], whole, rtol=1e-12, atol=1e-14)
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+def test_no_gradient_holds_a_matrix_of_all_pairs(device):
+    def f32(*shape):
+        return TensorType(shape, "f32")
+
+    q, k, points = f32(2, 8192, 64), f32(1, 8192, 64), f32(8192, 3)
+    scores = 8192**2 * 4
+    assert ops.AttentionGradOp.tiling(q, q, k, k, device=device).workspace_bytes < scores / 2
+    repeated = np.broadcast_to(np.float32(1), (8192, 8192))
+    assert (
+        ops.CdistGradOp.tiling(repeated, points, points, device=device).workspace_bytes < scores / 2
+    )

@@ -21,6 +21,7 @@ from opgen.runtime.lanes.vector import Vector
 from opgen.runtime.tiling import key as keys
 from opgen.runtime.tiling.cuda import ACCUMULATORS
 from opgen.runtime.tiling.key import OUTER, PARTS, Access, Form, Key, Walk, flush_steps
+from opgen.runtime.tiling.problem import carried_name
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,13 +33,19 @@ class Slot:
     partials: tuple[View, ...]
     """In a split kernel, where each part leaves each member of its state."""
     parts: Loop | None
+    carried: tuple[View, Vector] | None
+    """Where the strips keep the result so far, and whether an earlier one has left one."""
 
     @classmethod
     def of(cls, arguments: Arguments, name: str, state: keys.State) -> "Slot":
         key = arguments.key
         found = ((n, key.named.get(n)) for n in (f"{name}.0", f"{name}.1"))
         partials = tuple(View.of(arguments, n, a) for n, a in found if isinstance(a, Access))
-        return cls(key, state, partials, Loop.of(arguments, PARTS) if partials else None)
+        carried = None
+        if isinstance(access := key.named.get(carried_name(name)), Access):
+            resumes = arguments.word("resumes").differs(0)
+            carried = View.of(arguments, carried_name(name), access), resumes
+        return cls(key, state, partials, Loop.of(arguments, PARTS) if partials else None, carried)
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,7 +111,9 @@ class Running:
         else:
             state = self._of_team()
             self._leave(state)
-        return state[-1]
+        return (
+            self._carry(state[-1], *slot.carried) if slot.carried and slot.key.last else state[-1]
+        )
 
     def get(self) -> State:
         return tuple(variable.get() for variable in self.state)
@@ -132,6 +141,15 @@ class Running:
         identity = self.fold.identity(self.slot.state.dtype)
         shape = key.walk(OUTER).threads, key.sharing, key.threads
         return across_team(state, self.fold.combine, identity, *shape)
+
+    def _carry(self, own: Lanes, view: View, resumes: Vector) -> Lanes:
+        """With what the earlier strips found. Only the thread that stores the row gets that."""
+        row = self.row
+        total = Variable.holding(own, row.walk.lanes)
+        with builder().if_then((resumes if row.stores is None else resumes & row.stores).value):
+            total.set(self.fold.combine((view.load(row),), (own,))[0])
+        view.store(total.get(), row)
+        return total.get()
 
     def _leave(self, state: State) -> None:
         """Stores this part's result, if there are other parts."""

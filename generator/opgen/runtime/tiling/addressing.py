@@ -86,11 +86,8 @@ class Addressing:
             if not set(view.varies).isdisjoint(dims):
                 view = replace(view, varies=(*view.varies, repeats))
                 self._placed[name] = replace(self._placed[name], view=view)
-        kept = {
-            dim: tuple(1 if (dim, at) in moved else n for at, n in enumerate(self._axes[dim]))
-            for dim in dims
-        }
-        return {**self._axes, **kept, repeats: tuple(self._axes[dim][at] for dim, at in moved)}
+        sizes = tuple(self._axes[dim][at] for dim, at in moved)
+        return {**without(self._axes, moved), repeats: sizes}
 
     def _from_window(self, linear: _Linear, local: tuple[str, ...] = ()) -> _Linear:
         starts = {dim: each for dim, each in self._starts.items() if dim not in local}
@@ -172,6 +169,14 @@ def _runs(dims: tuple[str, ...], axes: Axes, views: Mapping[str, Axes], *, reord
         for axis, size in enumerate(axes[dim])
     )
     return merge(each, list(views), reorder=reorder)
+
+
+def without(axes: Axes, left_out: Sequence[tuple[str, int]]) -> Axes:
+    """With a size of 1 for these axes."""
+    return {
+        dim: tuple(1 if (dim, at) in left_out else size for at, size in enumerate(sizes))
+        for dim, sizes in axes.items()
+    }
 
 
 def count(axes: Axes, dims: tuple[str, ...]) -> int:

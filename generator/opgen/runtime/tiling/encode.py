@@ -67,6 +67,8 @@ class Encoder:
         cuts = {loop: self._loop(loop, walk) for loop, walk in plan.walks.items()}
         for placed in self._problem.views.values():
             self._view(placed)
+        if self._problem.resumes is not None:
+            self._words["resumes"] = int(self._problem.resumes)
         if not plan.phased:
             return [self._launch(cuts, 1, None, last=True)]
 

@@ -86,6 +86,8 @@ class Problem:
     running: tuple[DType, ...]
     declined: tuple[Nest, ...] = ()
     """The optional nests that do not run, whose work this one does itself."""
+    resumes: bool | None = None
+    """If its sums are carried from strip to strip, whether an earlier strip has begun them."""
     weighed: tuple[Candidate, ...] = ()
     """Once its form is chosen."""
 
@@ -139,6 +141,10 @@ class Problem:
         swept = (placed for placed in self.views.values() if placed.view.loop and placed.in_memory)
         moving = (p for p in swept if first.strides[p.view.name] or p.gathers_along(first))
         return [placed for placed in moving if placed.stays_along(second)]
+
+
+def carried_name(running: str) -> str:
+    return f"{running}.carried"
 
 
 def bound_names(view: str, bounds: int) -> list[str]:

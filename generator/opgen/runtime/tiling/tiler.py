@@ -1,23 +1,24 @@
 """Turns an op's loop nests into the launches of one call, and lays out its workspace."""
 
+from dataclasses import replace
 from math import prod
 from typing import assert_never
 
-from opgen.core.dtypes import DType
+from opgen.core.dtypes import DType, promote
 from opgen.core.signature import BATCH
 from opgen.core.terms import Term, resolve
 from opgen.runtime.geometry import Geometry
 from opgen.runtime.tiling import cpu, cuda
-from opgen.runtime.tiling.addressing import Addressing, Axes, Tensor, Window, count, dense
+from opgen.runtime.tiling.addressing import Addressing, Axes, Tensor, Window, count, dense, without
 from opgen.runtime.tiling.device import Cpu, Cuda, Device
 from opgen.runtime.tiling.encode import Encoder
 from opgen.runtime.tiling.forms import choose_form
 from opgen.runtime.tiling.key import Access, Buffer, Entry, Layout, Scalar, State
-from opgen.runtime.tiling.nest import Counts, Nest, View
-from opgen.runtime.tiling.problem import Problem
+from opgen.runtime.tiling.nest import Counts, Nest, View, Writes
+from opgen.runtime.tiling.problem import Problem, carried_name
 from opgen.runtime.tiling.record import Launch, Tiling
 from opgen.runtime.tiling.selection import Selected, select
-from opgen.runtime.tiling.strips import Strips, cut_into_strips, touched
+from opgen.runtime.tiling.strips import Strips, carrying, cut_into_strips, touched
 from opgen.runtime.tiling.workspace import Workspace
 
 HOIST_REPEATS = 4
@@ -54,6 +55,7 @@ class Tiler:
         self._nests = [nest for nest in self._nests if not self._spare_copy(nest)]
         strips = self._strips()
         self._reserve(strips)
+        self._reserve_carried(strips)
         launches = [each for step in strips.steps for each in self._launches(*step)]
         return Tiling(tuple(launches), self._workspace.size)
 
@@ -122,10 +124,30 @@ class Tiler:
                 strides, cell = dense(axes, each.dims), self._workspace.cell
                 self._tensors[each.name] = Tensor(dtype, strides, cell, offset, local=tuple(window))
 
+    def _reserve_carried(self, strips: Strips) -> None:
+        """The sums that go on from strip to strip."""
+        for nest, window in strips.steps:
+            carries = carrying(nest, window, self._geometry.axes)
+            for each in nest.running if carries else ():
+                if (name := carried_name(f"{nest.kernel}.{each.name}")) not in self._tensors:
+                    axes = without(self._axes(nest, {}), nest.repeats)
+                    dtype = promote(self._geometry.work, self._resolve(each.dtype))
+                    offset = self._workspace.reserve(count(axes, nest.outer), dtype)
+                    strides, cell = dense(axes, nest.outer), self._workspace.cell
+                    self._tensors[name] = Tensor(dtype, strides, cell, offset)
+
     def _launches(self, nest: Nest, window: Window) -> list[Launch]:
         axes, device = self._axes(nest, window), self._device
         if not (nest.sums or count(axes, nest.outer)):
             return []
+        unused = self._selected[nest.kernel].unused
+        opens, closes = (carried := carrying(nest, window, self._geometry.axes)) or (True, True)
+        if carried:
+            early = () if closes else tuple(each for each in nest.views if isinstance(each, Writes))
+            names = (carried_name(each.name) for each in nest.running)
+            added = (View(name, f"{nest.kernel}.{name}") for name in names)
+            nest = replace(nest, views=(*(v for v in nest.views if v not in early), *added))
+            unused += early
         views, runs = Addressing(self._geometry, self._tensors, axes, window).place(nest)
         kept = (each for each in nest.kept if each.costly or isinstance(device, Cuda))
         problem = Problem(
@@ -136,6 +158,7 @@ class Tiler:
             kept=tuple(self._resolve(each.dtype) for each in kept),
             running=tuple(self._resolve(each.dtype) for each in nest.running),
             declined=self._selected[nest.kernel].declined,
+            resumes=not opens if carried else None,
         )
         match device:
             case Cpu():
@@ -148,10 +171,10 @@ class Tiler:
                 assert_never(device)
         with self._workspace.scratch():
             return Encoder(
-                form, problem, plan, device, self._workspace, self._entries(problem)
+                form, problem, plan, device, self._workspace, self._entries(problem, unused)
             ).launches()
 
-    def _entries(self, problem: Problem) -> dict[str, Entry]:
+    def _entries(self, problem: Problem, unused: tuple[View, ...]) -> dict[str, Entry]:
         """The frame's attributes that do not depend on how the loops are cut."""
         nest, geometry = problem.nest, self._geometry
         entries: dict[str, Entry] = dict(geometry.switches)
@@ -162,7 +185,7 @@ class Tiler:
             r.name: State(self._resolve(r.dtype), r.loop, r.phase, nest.scans) for r in nest.running
         }
         entries |= {k.name: Buffer(self._resolve(k.dtype), k.loop) for k in nest.kept}
-        for view in self._selected[nest.kernel].unused:
+        for view in unused:
             entries[view.name] = Access(self._dtype_of(view), Layout.ABSENT, None)
         return entries
 
