@@ -10,38 +10,22 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from benchmarks import report, results
-from benchmarks.case import DIRECTIONS, INPUTS, SIZES, Case
-from benchmarks.command import add_timing_options, matching, microseconds, positive
+from benchmarks import report, results, selection
+from benchmarks.case import Case
+from benchmarks.command import add_timing_options, microseconds, positive
 from benchmarks.contenders import COPY, OPGEN, OURS, PEERS, with_tuned_allocators
-from benchmarks.data import DTYPES, LAYOUTS
-from benchmarks.draw import draw
 from benchmarks.race import Rules, race
 from benchmarks.results import Result, Run
 from benchmarks.worker import ROOT
-from benchmarks.workloads import GROUPS, WORKLOADS
 
-_FILTERS = {
-    "size": SIZES,
-    "direction": DIRECTIONS,
-    "dtype": tuple(DTYPES),
-    "inputs": INPUTS,
-    "layout": LAYOUTS,
-}
 _QUICK_PEERS = ("numpy", "torch", "onnxruntime")
 _LIBRARIES = ("numpy", "scipy", "numexpr", "torch", "jax", "onnxruntime", "numba")
 
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
+    selection.add_options(parser)
     add = parser.add_argument
-    add("names", nargs="*", help="patterns such as 'examples.*', or labels of cases to rerun")
-    add("--seed", type=int, default=0)
-    add("--draws", type=positive, default=1, help="multiplies the number of cases")
-    add("--group", nargs="+", choices=GROUPS)
-    for name, choices in _FILTERS.items():
-        add(f"--{name}", nargs="+", choices=choices)
-    add("--limit", type=positive, help="take only so many cases, at random")
     add("--peers", nargs="*", choices=PEERS, help="by default, all")
     add(
         "--tuned", action=argparse.BooleanOptionalAction, help="the peers with tuned allocators too"
@@ -68,10 +52,10 @@ def main() -> int:
         if not options.report.is_file():
             parser.error(f"there is no file {options.report}")
         run = Run.read(options.report)
-        wanted = _filter(parser, options)
+        wanted = selection.test(parser, options)
         run = Run(run.about, [each for each in run.results if wanted(each.case)])
     elif options.list or options.tiling:
-        return _describe(_cases(parser, options), options)
+        return _describe(selection.cases(parser, options), options)
     else:
         run = _measure(parser, options)
     report.write(run, options.worst)
@@ -80,32 +64,6 @@ def main() -> int:
 
         chart.write(run, options.chart)
     return int(any(OURS in each.notes for each in run.results))
-
-
-def _filter(parser: argparse.ArgumentParser, options: argparse.Namespace) -> Any:
-    names = matching(parser, [name for name in options.names if ":" not in name], WORKLOADS)
-    allowed = {field: getattr(options, field) or known for field, known in _FILTERS.items()}
-    return lambda case: (
-        case.name in names
-        and case.workload.group in (options.group or GROUPS)
-        and all(getattr(case, field) in values for field, values in allowed.items())
-    )
-
-
-def _cases(parser: argparse.ArgumentParser, options: argparse.Namespace) -> list[Case]:
-    cases = []
-    for label in (name for name in options.names if ":" in name):
-        try:
-            cases.append(Case.parse(label))
-            cases[-1].arguments  # noqa: B018 - it raises if a setting is missing
-        except (ValueError, AttributeError) as error:
-            parser.error(f"{label} is not a case's label: {error}")
-    if len(cases) < len(options.names) or not cases:
-        drawn = draw(WORKLOADS.values(), options.seed, options.draws)
-        cases += filter(_filter(parser, options), drawn)
-    if not cases:
-        parser.error("no case passes the filters; try more --draws")
-    return cases[: options.limit]
 
 
 def _describe(cases: list[Case], options: argparse.Namespace) -> int:
@@ -129,7 +87,7 @@ def _build_examples(cases: list[Case]) -> None:
 
 
 def _measure(parser: argparse.ArgumentParser, options: argparse.Namespace) -> Run:
-    cases = _cases(parser, options)
+    cases = selection.cases(parser, options)
     names = options.peers
     if names is None:
         names = _QUICK_PEERS if options.quick else PEERS

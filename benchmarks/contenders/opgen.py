@@ -11,7 +11,8 @@ from typing import Any
 import opgen
 from benchmarks.case import Case
 from benchmarks.contenders.numpy import arrays
-from benchmarks.formulas import formula_of, function
+from benchmarks.data import cotangent
+from benchmarks.formulas import as_tuple, formula_of, function
 from benchmarks.worker import ROOT
 from opgen.core.signature import builder_name
 
@@ -40,6 +41,17 @@ def tiling(case: Case, device: Any = "cpu") -> Any:
     package, name = _place(case)
     method = getattr(package, builder_name(name)).tiling
     return _calling(case, method, {"device": device})(*arrays(case))
+
+
+def gradient(case: Case) -> Callable[[], Any]:
+    """The op's `_grad` function alone, on NumPy arrays."""
+    package, name = _place(case)
+    inputs = arrays(case)
+    infer = _calling(case, getattr(package, builder_name(name)).infer, {})
+    types = (y for y in as_tuple(infer(*inputs)) if y.dtype.numpy.kind not in "biu")
+    made = (cotangent(at, y.shape, y.dtype.numpy.name) for at, y in enumerate(types))
+    op = partial(getattr(package, f"{name}_grad"), *(x.stored(seed) for x, seed in made))
+    return partial(_calling(case, op, {}), *inputs)
 
 
 def _function(case: Case, keywords: dict[str, Any] | None = None) -> Callable[..., Any]:

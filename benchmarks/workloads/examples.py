@@ -213,7 +213,7 @@ _PHYSICS = [
         "dx, dy, dz = [c - c[:, None] for c in stack([position[:, at] for at in range(3)])]; "
         "r = rsqrt(dx * dx + dy * dy + dz * dz + softening**2); pull = mass * r * r * r; "
         "stack([(pull * d).sum(1) for d in (dx, dy, dz)], 1)",
-        settings={"N": Span(32, 8192)},
+        settings={"N": Span(4, 8192)},
         work=lambda s: s.N**2 * 3,
         effort=128,
         copy_limit=None,

@@ -16,6 +16,7 @@ from opgen.testing.emulator.kernel import Kernel, load_kernel
 from opgen.testing.emulator.machine import Machine
 from opgen.testing.emulator.regions import Region, buffer_regions, constant_region, scratch_region
 from opgen.testing.emulator.scheduler import Scheduler
+from opgen.testing.emulator.traffic import COUNTED
 
 _MAX_BLOCKS = 2**31 - 1
 _MAX_THREADS = 1024
@@ -78,6 +79,8 @@ class Emulator:
         for region in call.regions:
             if region.shadow:
                 region.shadow.end_launch()
+        if traffic := COUNTED.get():
+            traffic.end_launch()
 
 
 def _variable_regions(

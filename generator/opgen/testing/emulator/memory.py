@@ -8,6 +8,7 @@ from opgen.testing.emulator.faults import FaultKind, Violation
 from opgen.testing.emulator.machine import Machine
 from opgen.testing.emulator.regions import WIDEST_ACCESS, Region
 from opgen.testing.emulator.shadow import Access
+from opgen.testing.emulator.traffic import COUNTED
 from opgen.testing.emulator.values import Array
 
 
@@ -98,6 +99,8 @@ def _admit(
             numbers, places = numbers.repeat(len(lanes)), places.repeat(len(lanes))
         if found := region.shadow.visit(machine, request.access, numbers, size, lanes):
             raise fail(found.kind, found.position, found.remark)
+    if region.space == "global" and (traffic := COUNTED.get()):
+        traffic.record(machine, request.access, region, offsets, lanes)
     slots: Array = places // size
     return slots
 
