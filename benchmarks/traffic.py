@@ -15,7 +15,7 @@ from benchmarks.selection import labelled, named
 from benchmarks.workloads import WORKLOADS
 from opgen.testing.emulator import Traffic, count_traffic
 
-_FOOTPRINT, _WORK = 2 << 20, 1 << 24
+_FOOTPRINT, _WORK = 2 << 20, 1 << 22
 """Hundreds of blocks, which the emulator runs in about a second."""
 _COUNTS = ("by_warps", "by_blocks", "by_launches")
 _TITLES = [name.replace("_", " ").capitalize() for name in _COUNTS]

@@ -156,6 +156,8 @@ CALLS = {
     "shifted with a row": _call("multiply", noise(5, 1001), noise(1001)),
     "divided by a column": _call("divide", noise(9, 520), noise(9, 1)),
     "transposed with a column": _call("add", noise(70, 33).T, noise(33, 1)),
+    "transposed in groups": _call("tanh", noise(72, 100, dtype=np.float16).T),
+    "no read in groups": _call("tanh", noise(9, 301)[:, ::-1]),
     "not hoisted": _call("polar", noise(3, 100), noise(100)),
     "short rows": _call("softmax", noise(300, 10), 1),
     "rows in registers": _call("softmax", noise(5, 1024), 1),

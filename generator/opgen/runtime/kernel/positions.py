@@ -1,6 +1,7 @@
 """Places in a loop. Each carries its bound, and memory is reached only through them."""
 
 from dataclasses import dataclass, replace
+from typing import Self
 
 from opgen.runtime.lanes.context import setting
 from opgen.runtime.lanes.ramps import lanes_below
@@ -63,7 +64,7 @@ class Position:
             return join([self.is_live(lane) for lane in range(self.walk.lanes)])
         return lanes_below(self.first, self.end, self.walk.lanes)
 
-    def guarded(self, condition: Vector | None) -> "Position":
+    def guarded(self, condition: Vector | None) -> Self:
         """With no live lane, unless the condition holds."""
         if condition is None:
             return self

@@ -178,6 +178,8 @@ class Tiles:
             rows, depth = self.stack
             top = slower[-1] * depth + member * walk.copies
             row = Row(walk, (*slower[:-1], top, first), end, zero, part, zero, stores)
+            if walk.patched and setting().cuda:
+                return Tile(row.guarded(top < rows), self.tile, ())
             if walk.patched:
                 return Patch(row, least(rows - top, depth), self.turned)
             opens = step.equals(self.begin)

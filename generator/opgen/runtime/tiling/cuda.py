@@ -6,13 +6,13 @@ sharing the inner loops. A block holds as many teams as fit.
 
 from collections.abc import Sequence
 from dataclasses import replace
-from math import gcd
+from math import gcd, isqrt
 
 from opgen.core.dtypes import Kind, promote
 from opgen.runtime.geometry import ALIGNMENT
-from opgen.runtime.tiling.forms import Vectors, access_cost
+from opgen.runtime.tiling.forms import Vectors, access_cost, crossing_run
 from opgen.runtime.tiling.key import OUTER, Form, Panel, Walk, flush_steps
-from opgen.runtime.tiling.nest import Writes
+from opgen.runtime.tiling.nest import Reads, Writes
 from opgen.runtime.tiling.problem import Placed, Plan, Problem
 from opgen.runtime.tiling.runs import ceil_div, elements, power_of_two, round_up
 
@@ -31,7 +31,9 @@ ACCUMULATORS = 2
 
 _LANES = (1, 2, 4, 6, 8, 12, 16, 24, 32)
 """What a thread can take of a row. 16-bit numbers are converted in pairs."""
-_LINE_BYTES = 128
+_LINE_BYTES, _SECTOR_BYTES = 128, 32
+_LEAST_PART = 32
+"""Elements. A part's result is written and read again, which shorter parts would not repay."""
 _LIGHT_COST = 20
 """A kernel with more arithmetic than this is better off with more threads than more lanes."""
 _STATE_BYTES = 128
@@ -48,7 +50,7 @@ def vectors(problem: Problem) -> Vectors:
     One shuffle serves all the short rows in a warp, so folding costs each of them little.
     """
     atomic = problem.nest.scatters
-    return Vectors(8, _blocked_cost, keeps_loads=True, atomic=atomic, folding=2)
+    return Vectors(8, _blocked_cost, keeps_loads=True, atomic=atomic, folding=2, fits_rows=True)
 
 
 def _blocked_cost(problem: Problem, vectors: Vectors) -> float | None:
@@ -80,6 +82,8 @@ def _blocked_cost(problem: Problem, vectors: Vectors) -> float | None:
 def plan(form: Form, problem: Problem) -> Plan:
     if form is Form.BLOCKED:
         return _blocked(problem)
+    if form is Form.POINTWISE and crossing_run(problem) is not None:
+        return _patched(problem)
     lead: dict[str, str] = {}
     walks = _row_walks(problem, lead) if form is Form.ROWS else _column_walks(problem, lead)
     outer = problem.runs[OUTER]
@@ -88,6 +92,9 @@ def plan(form: Form, problem: Problem) -> Plan:
 
     steps = {loop: _steps(problem, loop, walks[loop]) for loop in problem.inner}
     parts = min(BUSY_THREADS // (units * team), max(steps.values(), default=0) // 2, MOST_PARTS)
+    parts = min(parts, problem.longest // _LEAST_PART)
+    if _rereads_parts(problem):
+        parts = min(parts, isqrt(problem.longest // 8))
     if parts < 2 or problem.nest.scans:
         parts = 1
     phased = parts > 1 or problem.nest.scatters
@@ -105,6 +112,28 @@ def blocks(plan: Plan, units: int) -> int:
     inner = (walk.threads for loop, walk in plan.walks.items() if loop != OUTER)
     outer = plan.walks[OUTER]
     return ceil_div(units, plan.threads // (outer.threads * outer.stacked * max(inner, default=1)))
+
+
+def _rereads_parts(problem: Problem) -> bool:
+    """Whether every part of a later sweep first folds the results of all the parts."""
+    return problem.nest.phases > 1 and not problem.nest.scatters
+
+
+def _patched(problem: Problem) -> Plan:
+    """A warp covers a sector both ways, so operands that lie across each other all coalesce."""
+    *_, rows, last = problem.runs[OUTER]
+    walk = _grouped(problem, OUTER, {}, may_shift=False)
+    sizes = {stride == 1: placed.dtype.itemsize for placed, stride in problem.moving(OUTER)}
+    along, across = walk.width * sizes.get(True, _SECTOR_BYTES), sizes[False]
+    threads = max(min(_SECTOR_BYTES // along, 8), WARP * across // _SECTOR_BYTES)
+    threads = max(threads, WARP // power_of_two(rows.size))
+    threads = min(threads, power_of_two(ceil_div(last.size, walk.width)))
+    lanes = min(_pointwise_lanes(problem, walk), power_of_two(ceil_div(last.size, threads)))
+    stacked = min(BLOCK // threads, power_of_two(rows.size))
+    walk = replace(
+        walk, lanes=max(lanes, walk.width), threads=threads, stacked=stacked, patched=True
+    )
+    return Plan({OUTER: walk}, walk.span, depth=stacked, threads=BLOCK)
 
 
 def _blocked(problem: Problem) -> Plan:
@@ -149,8 +178,8 @@ def _grouped(
     adjacent = [placed for placed in adjacent if placed.view.loop and not placed.bounds] or adjacent
     if not adjacent:
         return Walk(len(runs))
-    sizes = [placed.dtype.itemsize for placed in adjacent]
-    width = max(min(ALIGNMENT // min(sizes), 2 * ALIGNMENT // max(sizes), widest), 1)
+    # A group that took two accesses would leave half of each sector to the second.
+    width = min(ALIGNMENT // max(placed.dtype.itemsize for placed in adjacent), widest)
 
     others = [
         run
@@ -177,19 +206,38 @@ def _most_lanes(problem: Problem, loops: Sequence[str]) -> int:
     return max(64 // max(replace(problem, views=moving).value_bytes, 4), 2)
 
 
+def _pointwise_lanes(problem: Problem, walk: Walk) -> int:
+    """Two groups keep enough loads in flight."""
+    groups = 1 if problem.cost(None) > _LIGHT_COST else 2
+    return min(groups * max(walk.width, 4), max(_most_lanes(problem, [OUTER]), walk.width))
+
+
+def _no_read_is_grouped(problem: Problem, width: int, lead: str) -> bool:
+    """Lanes that are loaded one by one coalesce only if neighbouring threads hold them."""
+    *others, last = problem.runs[OUTER]
+
+    def is_grouped(placed: Placed) -> bool:
+        name = placed.view.name
+        skewed = any((run.strides[name] - run.strides.get(lead, 0)) % width for run in others)
+        return placed.aligned and not (placed.goes_by_lane(last) or placed.bounds or skewed)
+
+    reads = (p for p in problem.views.values() if isinstance(p.view, Reads) and p.in_memory)
+    moving = [p for p in reads if last.strides[p.view.name] or p.gathers_along(last)]
+    return bool(moving) and not any(map(is_grouped, moving))
+
+
 def _column_walks(problem: Problem, lead: dict[str, str]) -> dict[str, Walk]:
     outer = problem.runs[OUTER]
     held = zip(problem.nest.running, problem.running, strict=True)
     state = sum(max(promote(problem.work, d).itemsize, 4) + 8 * r.indexed for r, d in held)
     widest = power_of_two(_STATE_BYTES // max(state, 1) + 1) // 2 or 1
     walk = _grouped(problem, OUTER, lead, may_shift=not problem.inner, widest=widest)
+    # A reduction's lanes each need state as well.
+    lanes = min(max(walk.width, 4), widest) if problem.inner else _pointwise_lanes(problem, walk)
+    if not problem.inner and _no_read_is_grouped(problem, walk.width, lead.get(OUTER, "")):
+        walk = Walk(len(outer))
+        lead.clear()
     size = _padded(outer[-1].size, walk)
-    # Two groups keep enough loads in flight. A reduction's lanes each need state as well.
-    if problem.inner:
-        lanes = min(max(walk.width, 4), widest)
-    else:
-        groups = 1 if problem.cost(None) > _LIGHT_COST else 2
-        lanes = min(groups * max(walk.width, 4), max(_most_lanes(problem, [OUTER]), walk.width))
     threads = WARP
     if problem.inner or len(outer) > 1:
         lanes = min(lanes, power_of_two(size))

@@ -308,7 +308,9 @@ class Encoder:
             *strides, part_stride = row_major([*sizes, parts])
         else:
             part_stride, *strides = row_major([parts, *sizes])
-        layout = Layout.ADJACENT if self._plan.walks[OUTER].lanes > 1 else Layout.REPEATED
+        outer_walk = self._plan.walks[OUTER]
+        layout = Layout.ADJACENT if outer_walk.lanes > 1 else Layout.REPEATED
+        layout = Layout.ALIGNED if outer_walk.even else layout
         for running, folded in zip(problem.nest.running, problem.running, strict=True):
             dtypes = (promote(problem.work, folded), DType.i64)[: 1 + running.indexed]
             for member, dtype in enumerate(dtypes):

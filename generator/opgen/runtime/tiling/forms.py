@@ -41,6 +41,8 @@ class Vectors:
     """The longest row that it sweeps with no loop."""
     shuffles: bool = False
     """Whether it can load whole registers and rearrange them, in place of going lane by lane."""
+    fits_rows: bool = False
+    """Whether a vector is cut to the length of a short row, and so wastes no lane on it."""
 
 
 def choose_form(problem: Problem, vectors: Vectors) -> tuple[Form, Problem]:
@@ -56,6 +58,8 @@ def choose_form(problem: Problem, vectors: Vectors) -> tuple[Form, Problem]:
         *others, last = runs[OUTER]
         crossing = [turning_run(problem, placed, last) for placed in problem.views.values()]
         runs = {OUTER: (*sorted(others, key=lambda run: run in crossing), last)}
+    elif form is Form.POINTWISE and (at := crossing_run(replace(problem, runs=runs))) is not None:
+        runs = {OUTER: with_last(with_last(runs[OUTER], at), len(runs[OUTER]) - 2)}
     return form, replace(problem, runs={**problem.runs, **runs}, weighed=weighed)
 
 
@@ -98,6 +102,8 @@ def _along_inner(problem: Problem, vectors: Vectors) -> Option:
             )
             for at in candidates
         }
+        if vectors.fits_rows and len(runs) == 1 and not nest.scans:
+            costs[0] = _step(problem, vectors, runs[0], loop) / vectors.lanes
         best = min(costs, key=costs.__getitem__)
         chosen[loop] = with_last(runs, best)
         cost += elements(runs) * costs[best] - _START_RUN * single

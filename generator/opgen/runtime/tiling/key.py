@@ -107,7 +107,7 @@ class Walk:
     stacked: int = 1
     """And how many threads lie along that run."""
     patched: bool = False
-    """A tile covers several rows of that run, one after another."""
+    """A tile covers several rows of that run: one after another, or on CUDA one a thread."""
 
     @property
     def span(self) -> int:
