@@ -14,9 +14,11 @@ from benchmarks import report, results, selection
 from benchmarks.case import Case
 from benchmarks.command import add_timing_options, microseconds, positive
 from benchmarks.contenders import COPY, OPGEN, OURS, PEERS, with_tuned_allocators
-from benchmarks.race import Rules, race
+from benchmarks.draw import draw
+from benchmarks.race import Rules, overheads_of_calls, race
 from benchmarks.results import Result, Run
 from benchmarks.worker import ROOT
+from benchmarks.workloads import WORKLOADS
 
 _QUICK_PEERS = ("numpy", "torch", "onnxruntime")
 _LIBRARIES = ("numpy", "scipy", "numexpr", "torch", "jax", "onnxruntime", "numba")
@@ -31,6 +33,11 @@ def _parser() -> argparse.ArgumentParser:
         "--tuned", action=argparse.BooleanOptionalAction, help="the peers with tuned allocators too"
     )
     add("--quick", action="store_true", help=f"only {', '.join(_QUICK_PEERS)}; untuned")
+    add(
+        "--overheads",
+        action=argparse.BooleanOptionalAction,
+        help="also a tiny call, a new process and mixed calls; by default, in a whole run",
+    )
     add_timing_options(parser)
     add("--jobs", type=positive, default=min(os.cpu_count() or 1, 8), help="processes that compile")
     add("--realtime", action="store_true", help="time at real-time priority, on a busy machine")
@@ -115,6 +122,9 @@ def _measure(parser: argparse.ArgumentParser, options: argparse.Namespace) -> Ru
         for done, result in enumerate(race([*OPGEN, *peers, COPY], cases, rules), 1):
             results.append(out, [result.to_json()])
             print(f"{done}/{len(cases)} {_line(result)}", file=sys.stderr)
+        whole = not options.quick and len(cases) >= len(draw(WORKLOADS.values(), options.seed))
+        if whole if options.overheads is None else options.overheads:
+            results.append(out, [{"overheads": overheads_of_calls(rules)}])
     except KeyboardInterrupt:
         print("\nInterrupted.", file=sys.stderr)
     results.append(out, [{"seconds": time.monotonic() - start}])

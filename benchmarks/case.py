@@ -94,9 +94,11 @@ class Case:
 
     @property
     def work(self) -> int:
-        if stated := self.workload.work or self.workload.result:
-            return stated(self._namespace)
-        return max(prod(x.shape) for x in self.tensors.values())
+        work, result = self.workload.work, self.workload.result
+        if work:
+            return work(self._namespace)
+        held = [prod(x.shape) for x in self.tensors.values()]
+        return max([*held, result(self._namespace) if result else 0])
 
     def scaled(self, setting: str, factor: int) -> "Case":
         return replace(self, settings={**self.settings, setting: factor * self.settings[setting]})

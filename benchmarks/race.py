@@ -2,11 +2,11 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import ExitStack, closing, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
-from benchmarks import timing
+from benchmarks import overheads, timing
 from benchmarks.case import Case
 from benchmarks.checking import fault
 from benchmarks.contenders import TUNED_ALLOCATORS, Contender, Role
@@ -47,10 +47,8 @@ class Rules:
 
 
 def race(contenders: Sequence[Contender], cases: Sequence[Case], rules: Rules) -> Iterator[Result]:
-    environment = {k: v for k, v in os.environ.items() if k not in _BLAS_OVERRIDES}
-    environment |= {f"{each}_NUM_THREADS": str(rules.threads) for each in _THREAD_SETTINGS}
     # Inductor's pool of compilers would outlive its work, and disturb the others.
-    environment["TORCHINDUCTOR_COMPILE_THREADS"] = "1"
+    environment = _environment(rules) | {"TORCHINDUCTOR_COMPILE_THREADS": "1"}
     helpers = [Worker(environment | _PREPARING) for _ in range(rules.jobs)]
     workers = {
         each: Worker(environment | (TUNED_ALLOCATORS if each.role is Role.TUNED else {}))
@@ -65,6 +63,23 @@ def race(contenders: Sequence[Contender], cases: Sequence[Case], rules: Rules) -
             answers = _share_out(helpers, timing.prepare, tasks)
             for (case, entered, _), prepared in zip(tasks, answers, strict=True):
                 yield _run(case, {each: workers[each] for each in entered}, prepared, rules)
+
+
+def overheads_of_calls(rules: Rules) -> list[overheads.Row]:
+    """The targets that are about one call or one process, and not about the cases."""
+    with closing(Worker(_environment(rules))) as worker:
+        worker.ask(overheads.measure, rules.threads)
+        rows = worker.answer()
+        if rules.realtime:  # Now that it has compiled.
+            with _ahead_of_workers(), worker.in_real_time():
+                worker.ask(overheads.measure, rules.threads)
+                rows = worker.answer()
+    return [*rows, *overheads.cold()]
+
+
+def _environment(rules: Rules) -> dict[str, str]:
+    inherited = {k: v for k, v in os.environ.items() if k not in _BLAS_OVERRIDES}
+    return inherited | {f"{each}_NUM_THREADS": str(rules.threads) for each in _THREAD_SETTINGS}
 
 
 def _share_out(workers: list[Worker], function: Callable[..., Any], tasks: list[Any]) -> list[Any]:

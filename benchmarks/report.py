@@ -8,6 +8,7 @@ from typing import Any
 from benchmarks.case import DIRECTIONS, SIZES
 from benchmarks.command import head, microseconds, row
 from benchmarks.contenders import OURS, TUNED_SUFFIX
+from benchmarks.overheads import Row
 from benchmarks.results import Result, Run
 from benchmarks.targets import TARGETS
 
@@ -31,6 +32,7 @@ def write(run: Run, worst: int) -> None:
     if timed:
         _targets(timed)
         _copies(run.results)
+        _overheads([Row(*each) for each in about.get("overheads", ())])
         _breakdowns(timed)
         _peers(run.results)
         _worst(timed, worst)
@@ -84,6 +86,16 @@ def _copies(results: list[Result]) -> None:
         row([f"{limit}x", f"`{worst.case}`", *figures, _verdict(mean <= limit)])
 
 
+def _overheads(rows: list[Row]) -> None:
+    if rows:
+        _title("Calls and processes: opgen's time over the other's")
+        head(["Work", "Beside", "Target"], ["opgen's µs", "Its µs", "Ratio", "Holds"])
+    for each in rows:
+        figures = [*map(microseconds, (each.ours, each.theirs)), f"**{each.ratio:.2f}**"]
+        holds = _verdict(each.ratio <= each.limit)
+        row([each.name, each.peer, f"{each.limit:.3g}x", *figures, holds])
+
+
 def _breakdowns(timed: list[Result]) -> None:
     def cell(results: list[Result]) -> str:
         tuned = f" ({_mean(results, tuned=True)})" if _has_tuned(results) else ""
@@ -132,7 +144,7 @@ def _problems(results: list[Result]) -> None:
         if (note.status != "absent" or name == OURS) and not _repeats(name, each)
     ]
     lines += [
-        ["every peer", "absent", f"`{r.case}`", ""] for r in results if r.ours and not r.opponent()
+        ["every peer", "no time", f"`{r.case}`", ""] for r in results if r.ours and not r.opponent()
     ]
     if lines:
         _title("Failures and wrong results, which have no time")

@@ -183,7 +183,7 @@ CALLS = {
     "atomic sum": _call("totals", noise(3000, 12), _TO, 11),
     "atomic sum of integers": _call("totals", whole(200, 3000, 1, dtype=np.uint8), _TO, 11),
     "atomic maximum": _call("peaks", _peaks_with_nan(), _TO, 11),
-    "ordered scatter": _call("peaks", whole(8, 90) == 0, _TO[:90], 11),
+    "scatter of bools": _call("peaks", whole(8, 90) == 0, _TO[:90], 11),
     "shifted reads": _call("differences", noise(9, 132)),
     "gathered lanes": _call("take", noise(50), whole(50, 7, 100)),
     "gathered rows": _call("embed", noise(50, 136, dtype=bfloat16), whole(50, 21)),

@@ -136,7 +136,7 @@ _IMAGING = [
         jax="jax.image.resize(image, (B, 3, P, Q), 'linear', antialias=False)",
         onnx="Resize(image, None, None, [B, 3, P, Q], mode='linear')",
         settings={"B": Span(1, 16), **dict.fromkeys("HWPQ", Span(6, 2048))},
-        result=lambda s: s.B * 3 * s.P * s.Q,
+        **dict.fromkeys(("result", "work"), lambda s: s.B * 3 * s.P * s.Q),
         slack=10,  # Positions are rounded too.
     ),
     _any(
@@ -208,7 +208,7 @@ _FINANCE = [
 _PHYSICS = [
     _wide(
         "examples.gravity",
-        lambda s: {"position": Data((s.N, 3)), "mass": Data((s.N,), 0, 1), "softening": 0.01},
+        lambda s: {"position": Data((s.N, 3)), "mass": Data((s.N,), 0, 1), "softening": 0.1},
         # With an array for each coordinate, vectors lie along the bodies and not along the 3.
         "dx, dy, dz = [c - c[:, None] for c in stack([position[:, at] for at in range(3)])]; "
         "r = rsqrt(dx * dx + dy * dy + dz * dz + softening**2); pull = mass * r * r * r; "

@@ -49,6 +49,7 @@ ADD_RMS_NORM = rms_norm("x + residual", "y, h") | {
     "y[0], y[3]"
 }
 CROSS_ENTROPY = {
+    "result": lambda s: s.R,
     "formula": None,
     "numpy": "e = x - x.max(-1, keepdims=True); picked = e[arange(R), target]; "
     "log(exp(e, out=e).sum(-1)) - picked",

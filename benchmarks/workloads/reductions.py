@@ -1,10 +1,11 @@
 """Reductions and scans."""
 
+from math import prod
 from typing import Any
 
 from benchmarks.data import Data
 from benchmarks.workload import NUMBERS, WIDE_FLOATS, Kind, Span, Workload
-from benchmarks.workloads.common import along, axis, block, family, shape
+from benchmarks.workloads.common import along, axis, block, family, shape, without_axis
 
 _op = family("reductions", Kind.SINGLE, along(5, 3, 2))
 _NEAR_ONE = {"low": 0.999, "high": 1.001, "slack": 100, "dtypes": WIDE_FLOATS}
@@ -12,11 +13,15 @@ _NEAR_ONE = {"low": 0.999, "high": 1.001, "slack": 100, "dtypes": WIDE_FLOATS}
 _AXES = "None if axis is None else [axis]"
 
 
+def _reduced(s: Any) -> int:
+    return 1 if s.axis == "all" else prod(without_axis(s))
+
+
 def _over(name: str, formula: str = "", low: float = -1, high: float = 2, **more: Any) -> Workload:
     def arguments(s: Any) -> dict[str, Any]:
         return {"x": block(s, low, high), "axis": axis(s)}
 
-    return _op(name, arguments, formula or f"x.{name}(axis)", **more)
+    return _op(name, arguments, formula or f"x.{name}(axis)", **{"result": _reduced, **more})
 
 
 def _extreme(name: str, **more: Any) -> Workload:
@@ -49,7 +54,7 @@ def _spread(name: str, last: str) -> Workload:
 
 
 def _scan(name: str, method: str, **more: Any) -> Workload:
-    return _over(name, f"x.{method}(axis)", settings=along(6, 4), **more)
+    return _over(name, f"x.{method}(axis)", settings=along(6, 4), result=None, **more)
 
 
 _SUMS = {"onnx": "CumSum(x, int64(axis))", "dtypes": (*WIDE_FLOATS, "i64"), "slack": 10}

@@ -11,11 +11,11 @@ from opgen.runtime.cuda.assembler import assemble
 from opgen.runtime.tiling.cuda import WARP
 from opgen.runtime.tiling.key import Access, Form, Layout, Panel, State, Walk
 
-ONLY_ON_THE_CPU = ("overlaps", Panel.TURNED)
+ONLY_ON_THE_CPU = ("overlaps", Panel.TURNED, Layout.DILATED)
 FLAGS = [f.name for f in fields(Walk) if f.type is bool and f.name not in ONLY_ON_THE_CPU]
 TRAITS = [
     *Form,
-    *Layout,
+    *(layout for layout in Layout if layout not in ONLY_ON_THE_CPU),
     *(f"{flag}={value}" for flag in FLAGS for value in (False, True)),
     *(f"{form} in phase {phase}" for form in (Form.ROWS, Form.COLUMNS) for phase in (None, 0, 1)),
     "rows in phase 2",
@@ -70,5 +70,5 @@ def test_the_calls_show_every_trait_of_a_key():
     assert [trait for trait in TRAITS if trait not in shown] == []
 
 
-def test_a_scatter_of_bytes_goes_in_order():
-    assert not any("red.global" in ptx for ptx in CALLS["ordered scatter"].kernels)
+def test_a_scatter_of_bools_is_atomic_on_wider_numbers():
+    assert any("red.global" in ptx for ptx in CALLS["scatter of bools"].kernels)

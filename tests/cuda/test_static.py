@@ -187,7 +187,8 @@ def test_the_first_input_and_a_full_output_move_128_bits_at_a_time(case):
     checks = [(first, "ld")] if case.op in ("sum", "mean", "max") else [(first, "ld"), (last, "st")]
     for launch, opcode in checks:
         held = vectors_walk(launch.key).lanes * 8 * TensorType((), case.dtype).dtype.itemsize
-        assert accesses(case.ptx(launch), opcode)[128] * 128 >= held
+        bits = 64 if (case.op, opcode) == ("polar", "ld") else 128  # Its result is twice as wide.
+        assert accesses(case.ptx(launch), opcode)[bits] * bits >= held
 
 
 @each([case for case in BLOCKED + INDEXED if case.op != "peaks"])
@@ -195,7 +196,8 @@ def test_other_forms_move_their_aligned_tensors_in_groups(case):
     """A thread of the blocked form has four lanes. `correlate` has no aligned input."""
     bits = 64 if (case.op, case.dtype) == ("matmul", "bf16") else 128
     for opcode in ("st",) if case.op == "correlate" else ("ld", "st"):
-        assert any(accesses(ptx, opcode)[bits] for ptx in case.kernels)
+        halved = (case.op, opcode) == ("take", "st")  # Its positions are twice as wide.
+        assert any(accesses(ptx, opcode)[bits >> halved] for ptx in case.kernels)
 
 
 @each([case for case in POINTWISE + NORMS + SCANS if is_regular(case)])

@@ -212,8 +212,8 @@ def _pointwise_lanes(problem: Problem, walk: Walk) -> int:
     return min(groups * max(walk.width, 4), max(_most_lanes(problem, [OUTER]), walk.width))
 
 
-def _no_read_is_grouped(problem: Problem, width: int, lead: str) -> bool:
-    """Lanes that are loaded one by one coalesce only if neighbouring threads hold them."""
+def _reads_go_by_lane(problem: Problem, width: int, lead: str) -> bool:
+    """Whether most do. Such lanes coalesce only if neighbouring threads hold them."""
     *others, last = problem.runs[OUTER]
 
     def is_grouped(placed: Placed) -> bool:
@@ -223,7 +223,7 @@ def _no_read_is_grouped(problem: Problem, width: int, lead: str) -> bool:
 
     reads = (p for p in problem.views.values() if isinstance(p.view, Reads) and p.in_memory)
     moving = [p for p in reads if last.strides[p.view.name] or p.gathers_along(last)]
-    return bool(moving) and not any(map(is_grouped, moving))
+    return len(moving) > 3 * sum(map(is_grouped, moving))
 
 
 def _column_walks(problem: Problem, lead: dict[str, str]) -> dict[str, Walk]:
@@ -234,7 +234,7 @@ def _column_walks(problem: Problem, lead: dict[str, str]) -> dict[str, Walk]:
     walk = _grouped(problem, OUTER, lead, may_shift=not problem.inner, widest=widest)
     # A reduction's lanes each need state as well.
     lanes = min(max(walk.width, 4), widest) if problem.inner else _pointwise_lanes(problem, walk)
-    if not problem.inner and _no_read_is_grouped(problem, walk.width, lead.get(OUTER, "")):
+    if not problem.inner and _reads_go_by_lane(problem, walk.width, lead.get(OUTER, "")):
         walk = Walk(len(outer))
         lead.clear()
     size = _padded(outer[-1].size, walk)

@@ -164,11 +164,11 @@ def _steady_dims(nests: Sequence[Nest]) -> list[str]:
 
 
 def _windows(along: Sequence[tuple[str, int]], axes: Axes, least: int) -> list[Window]:
-    """About this many if there can be, cutting the slowest axes first. The first is the largest."""
+    """This many or more if there can be, slowest axes first. The first is the largest."""
     cuts = {dim: [[range(size)] for size in axes[dim]] for dim, _ in along}
     for dim, at in along:
         size = axes[dim][at]
-        step = ceil_div(size, least)
+        step = ceil_div(size, ceil_div(size, max(size // least, 1)))
         least = ceil_div(least, size) if step == 1 else 1
         cuts[dim][at] = [range(start, min(start + step, size)) for start in range(0, size, step)]
     each = (list(product(*ranges)) for ranges in cuts.values())
