@@ -13,6 +13,8 @@ from benchmarks.formulas import as_tuple
 _SAMPLED, _AT_EACH_END = 4096, 128
 _TOLERANCES = {"f16": 1e-2, "bf16": 5e-2, "f64": 1e-6}
 _SINGLE_TOLERANCE = 2e-4
+_LENIENT_TOLERANCE = 5e-3
+"""A peer whose long sums drift is still timed."""
 _STRAY_SHARE = 0.02
 
 
@@ -43,22 +45,25 @@ def _sample(result: Any) -> Sample:
     return Sample(shape, str(x.dtype).removeprefix("torch."), size * x.itemsize, wide)
 
 
-def fault(case: Case, found: Sequence[Sample], expected: Sequence[Sample]) -> str | None:
+def fault(
+    case: Case, found: Sequence[Sample], expected: Sequence[Sample], lenient: bool = False
+) -> str | None:
     """What is wrong with a contender's results, if anything."""
     if [x.shape for x in found] != [x.shape for x in expected]:
         return f"gives shapes {[x.shape for x in found]}, not {[x.shape for x in expected]}"
     for at, (got, right) in enumerate(zip(found, expected, strict=True)):
-        if wrong := _differences(case, got, right.values):
+        if wrong := _differences(case, got, right.values, lenient):
             return f"result {at} differs in {wrong} of {len(got.values)} sampled elements"
     return None
 
 
-def _differences(case: Case, got: Sample, right: np.ndarray) -> int:
+def _differences(case: Case, got: Sample, right: np.ndarray, lenient: bool) -> int:
     workload, values = case.workload, got.values
     tolerance = workload.slack * max(
         _TOLERANCES.get(dtype, _SINGLE_TOLERANCE)
         for dtype in (case.dtype, case.attributes.get("dtype", case.dtype))
     )
+    tolerance = max(tolerance, _LENIENT_TOLERANCE * lenient)
     if "int" in got.dtype or got.dtype == "bool":
         tolerance = 0
     if got.dtype == "float16":

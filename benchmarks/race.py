@@ -2,16 +2,16 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager, nullcontext
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from typing import Any
 
 from benchmarks import overheads, timing
 from benchmarks.case import Case
-from benchmarks.checking import fault
 from benchmarks.contenders import TUNED_ALLOCATORS, Contender, Role
+from benchmarks.heat import Heat, or_note
 from benchmarks.results import Note, Result
-from benchmarks.worker import Worker, first_answer
+from benchmarks.worker import Worker, ahead_of_workers, first_answer
 
 _THREAD_SETTINGS = ("OPGEN", "OMP", "MKL", "OPENBLAS", "NUMEXPR")
 _BLAS_OVERRIDES = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
@@ -19,8 +19,6 @@ _BLAS_OVERRIDES = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
 _PREPARING = {"OMP_WAIT_POLICY": "PASSIVE", **TUNED_ALLOCATORS}
 _STRETCH = 64
 """Cases that are prepared on all cores, before any of them is timed."""
-_HOPELESS = 2
-"""A peer that takes this many times as long as another gets no further round."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +36,7 @@ class Rules:
     def __post_init__(self) -> None:
         if self.realtime:
             try:
-                with _ahead_of_workers():
+                with ahead_of_workers():
                     pass
             except (AttributeError, PermissionError):
                 raise PermissionError(
@@ -71,7 +69,7 @@ def overheads_of_calls(rules: Rules) -> list[overheads.Row]:
         worker.ask(overheads.measure, rules.threads)
         rows = worker.answer()
         if rules.realtime:  # Now that it has compiled.
-            with _ahead_of_workers(), worker.in_real_time():
+            with ahead_of_workers(), worker.in_real_time():
                 worker.ask(overheads.measure, rules.threads)
                 rows = worker.answer()
     return [*rows, *overheads.cold()]
@@ -91,68 +89,12 @@ def _share_out(workers: list[Worker], function: Callable[..., Any], tasks: list[
             worker.ask(function, *task)
             busy[worker] = at
         worker, answer = first_answer(busy)
-        answers[busy.pop(worker)] = _or_note(answer)
+        answers[busy.pop(worker)] = or_note(answer)
         idle.append(worker)
     return answers
-
-
-def _or_note(answer: Any) -> Any:
-    return Note("failed", str(answer)) if isinstance(answer, ChildProcessError) else answer
 
 
 def _run(case: Case, workers: dict[Contender, Worker], prepared: Any, rules: Rules) -> Result:
     if isinstance(prepared, Note):
         return Result(case, {}, {each.name: prepared for each in workers if each.role is Role.OURS})
-    expected, known = prepared
-    notes = {each.name: known[each.untuned] for each in workers if each.untuned in known}
-    moved = sum(x.nbytes for x in (*case.tensors.values(), *expected))
-    busy = {worker: each for each, worker in workers.items() if each.name not in notes}
-    for worker, each in busy.items():
-        worker.ask(timing.set_up, each, moved if each.role is Role.COPY else case)
-    while busy:
-        worker, answer = first_answer(busy)
-        each, found = busy.pop(worker), _or_note(answer)
-        if isinstance(found, Note):
-            notes[each.name] = found
-        elif each.role is not Role.COPY and (problem := fault(case, found, expected)):
-            notes[each.name] = Note("wrong", problem)
-    running = {each: worker for each, worker in workers.items() if each.name not in notes}
-    with _ahead_of_workers() if rules.realtime else nullcontext():
-        times = _rounds(running, notes, rules)
-    return Result(case, {each.name: times[each] for each in workers if each in times}, notes, moved)
-
-
-def _rounds(
-    running: dict[Contender, Worker], notes: dict[str, Note], rules: Rules
-) -> dict[Contender, float]:
-    times: dict[Contender, float] = {}
-    for turn in range(rules.rounds):
-        for each, worker in running.items():
-            if each.name in notes or (turn and _is_hopeless(each, times)):
-                continue
-            try:
-                with worker.in_real_time() if rules.realtime else nullcontext():
-                    worker.ask(timing.time_round, rules.seconds)
-                    taken = worker.answer()
-                times[each] = min(taken, times.get(each, taken))
-            except ChildProcessError as error:
-                notes[each.name] = _or_note(error)
-                times.pop(each, None)
-    return times
-
-
-def _is_hopeless(peer: Contender, times: dict[Contender, float]) -> bool:
-    if peer.role not in (Role.PEER, Role.TUNED):
-        return False
-    rivals = (time for each, time in times.items() if each.role in (Role.PEER, peer.role))
-    return times[peer] > _HOPELESS * min(rivals)
-
-
-@contextmanager
-def _ahead_of_workers() -> Iterator[None]:
-    """Or a worker's spinning threads would keep this process from freezing it."""
-    os.sched_setscheduler(0, os.SCHED_RR, os.sched_param(2))
-    try:
-        yield
-    finally:
-        os.sched_setscheduler(0, os.SCHED_OTHER, os.sched_param(0))
+    return Heat(case, workers, *prepared, rules.realtime).run(rules.rounds, rules.seconds)

@@ -1,6 +1,7 @@
 """What a worker does: it prepares a case, sets a contender up, or times a round."""
 
 import gc
+import resource
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -22,6 +23,8 @@ class _Timer:
     call: Callable[[], Any]
     wait: Callable[[], None]
     calls: int = 1
+    """In a batch."""
+    made: int = 0
 
     def round(self, seconds: float) -> float:
         """Seconds for a call, in the best batch of calls."""
@@ -32,6 +35,7 @@ class _Timer:
                 call()
             self.wait()
             now = time.perf_counter()
+            self.made += self.calls
             best = min(best, (now - start) / self.calls)
             if now >= end:
                 return best
@@ -77,12 +81,18 @@ def set_up(contender: Contender, *arguments: Any) -> list[Sample] | Note:
         return _note(error)
 
 
-def time_round(seconds: float) -> float:
+def time_round(seconds: float) -> tuple[float, float]:
+    """A call's seconds, and its page faults."""
+    made, faults = _current.made, _faults()
     gc.disable()
     try:
-        return _current.round(seconds)
+        return _current.round(seconds), (_faults() - faults) / (_current.made - made)
     finally:
         gc.enable()
+
+
+def _faults() -> int:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_minflt
 
 
 def _note(error: Exception) -> Note:

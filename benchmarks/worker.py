@@ -81,6 +81,16 @@ class Worker:
                     os.sched_setscheduler(int(thread.name), policy, os.sched_param(priority))
 
 
+@contextlib.contextmanager
+def ahead_of_workers() -> Iterator[None]:
+    """Or the spinning threads of one in real time would keep this process from freezing it."""
+    os.sched_setscheduler(0, os.SCHED_RR, os.sched_param(2))
+    try:
+        yield
+    finally:
+        os.sched_setscheduler(0, os.SCHED_OTHER, os.sched_param(0))
+
+
 def first_answer(workers: Iterable[Worker]) -> tuple[Worker, Any]:
     """Of workers that have all been asked. One that died answers with a `ChildProcessError`."""
     waiting = {worker.connection: worker for worker in workers}

@@ -11,7 +11,7 @@ from opgen.runtime.cuda.assembler import assemble
 from opgen.runtime.tiling.cuda import WARP
 from opgen.runtime.tiling.key import Access, Form, Layout, Panel, State, Walk
 
-ONLY_ON_THE_CPU = ("overlaps", Panel.TURNED, Layout.DILATED)
+ONLY_ON_THE_CPU = ("overlaps", "packs", Layout.DILATED)
 FLAGS = [f.name for f in fields(Walk) if f.type is bool and f.name not in ONLY_ON_THE_CPU]
 TRAITS = [
     *Form,
@@ -20,7 +20,7 @@ TRAITS = [
     *(f"{form} in phase {phase}" for form in (Form.ROWS, Form.COLUMNS) for phase in (None, 0, 1)),
     "rows in phase 2",
     *(f"long {form}" for form in (Form.ROWS, Form.COLUMNS, Form.BLOCKED)),
-    *(f"panel of {panel}" for panel in Panel if panel not in ONLY_ON_THE_CPU),
+    *(f"panel of {panel}" for panel in (Panel.LANES, Panel.ROWS)),
     *(f"{kind} by a {team}" for kind in ("fold", "scan") for team in ("thread", "warp", "block")),
     *(f"bounds in {form}" for form in (Form.POINTWISE, Form.BLOCKED)),
     *(f"gathered and {layout}" for layout in (Layout.REPEATED, Layout.ALIGNED)),
