@@ -145,10 +145,12 @@ def gradcheck(function, arguments):
     names = [name for name, value in arguments.items() if getattr(value, "requires_grad", False)]
 
     def of_learnable(*values):
-        return function(**arguments | dict(zip(names, values, strict=True)))
+        results = function(**arguments | dict(zip(names, values, strict=True)))
+        # gradcheck misplaces the results that follow one of integers.
+        listed = results if type(results) is tuple else [results]
+        return tuple(y for y in listed if y.is_floating_point() or y.is_complex())
 
-    results = function(**arguments)
-    assert any(y.requires_grad for y in (results if type(results) is tuple else [results]))
+    assert any(y.requires_grad for y in of_learnable(*(arguments[name] for name in names)))
     assert torch.autograd.gradcheck(of_learnable, [arguments[name] for name in names])
 
 
@@ -185,6 +187,8 @@ class Catching(TorchDispatchMode):
 @pytest.mark.parametrize("case", [*one_of_each_kind(STANDARD), *EXAMPLES])
 def test_opcheck(call_of, case):
     function, arguments = call_of(case)
+    if case == "quantize_int8":  # opcheck's loss has the dtype of the first result, so no gradient.
+        arguments["x"] = arguments["x"].detach()
     with Catching() as caught:
         function(**arguments)
     assert set(torch.library.opcheck(*caught.call).values()) == {"SUCCESS"}
