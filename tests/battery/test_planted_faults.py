@@ -38,7 +38,10 @@ def plant(monkeypatch):
     def plant(builder, chosen, change):
         def faulty(launch):
             named = zip(launch.key.words, launch.words, strict=True)
-            return replace(launch, words=tuple(change(w) if chosen(n) else w for n, w in named))
+            words = tuple(change(w) if chosen(n) else w for n, w in named)
+            # The CPU's launcher deals out the units itself.
+            extra = change(launch.extra) if chosen("extra") else launch.extra
+            return replace(launch, words=words, extra=extra)
 
         def finish(tiler):
             tiling = sound(tiler)
