@@ -100,6 +100,9 @@ def mixed() -> Iterator[Row]:
 
 def _alone(call: Callable[[], object]) -> float:
     time.sleep(0.15)  # until the threads of what ran before have stopped spinning
+    warm = time.perf_counter() + 0.2  # until opgen has found out whose threads spin now
+    while time.perf_counter() < warm:
+        call()
     return _seconds(call)[0]
 
 

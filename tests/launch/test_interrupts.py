@@ -28,13 +28,14 @@ def on_signal():
     signal.signal(signal.SIGUSR1, before)
 
 
-@pytest.fixture(params=["pool", "openmp"])
+@pytest.fixture(params=["pool", "openmp", "openblas"])
 def team(request):
     if request.param == "pool":
         return {}
     from opgen.runtime.arrays.torch import TORCH
+    from opgen.runtime.cpu import lenders
 
-    return {"openmp": TORCH.openmp()}
+    return {"own_lender": TORCH.lender() if request.param == "openmp" else lenders._openblas()}
 
 
 @pytest.mark.parametrize(("count", "blocks"), [(1, 1), (1, 2), (2, 2), (2, 5)])

@@ -14,6 +14,7 @@ from opgen.runtime.arguments import FAULT_BIAS, FAULT_VALUE_BITS
 from opgen.runtime.arrays.library import Place
 from opgen.runtime.arrays.numpy import address
 from opgen.runtime.cpu import launcher as cpu_launcher
+from opgen.runtime.cpu import lenders
 from opgen.runtime.cpu.native.layout import Program
 from opgen.runtime.cpu.processor import vector_bytes
 from opgen.runtime.cpu.threads import get_num_threads
@@ -80,10 +81,9 @@ class Host:
         return cpu_launcher.load(package, tiling)
 
     def launcher(self, kernels: Kernels, site: Site) -> Launch:
-        openmp = site.places[0].library.openmp() if kernels.run.pool else None
-        return cpu_launcher.launcher(
-            kernels.run, kernels.workspace_cell, kernels.raise_fault, openmp
-        )
+        threads = (site.places[0].library.lender(), lenders.loaded()) if kernels.run.pool else ()
+        cell = kernels.workspace_cell
+        return cpu_launcher.launcher(kernels.run, cell, kernels.raise_fault, *threads)
 
 
 @dataclass(frozen=True)

@@ -48,7 +48,7 @@ class Library(ABC):
         """The quickest way to an address for the CPU launcher. None if it takes the array."""
         return self.address
 
-    def openmp(self) -> Packed | None:
+    def lender(self) -> Packed | None:
         """The threads on which the library runs its own CPU work."""
         return None
 

@@ -16,7 +16,7 @@ from opgen.core.dtypes import DType
 from opgen.core.errors import DeviceError, DTypeError
 from opgen.runtime.arrays.library import Array, Library, Place
 from opgen.runtime.arrays.torch_abi import torch_abi
-from opgen.runtime.cpu import openmp, store
+from opgen.runtime.cpu import lenders, store
 from opgen.runtime.cpu.native.layout import KEPT_FROM, NewTensor
 from opgen.runtime.cpu.routines import Packed, builtin
 from opgen.runtime.geometry import ALIGNMENT
@@ -110,8 +110,8 @@ class Torch(Library):
         abi = torch_abi()
         return builtin("tensor_address", abi) if abi else self.address
 
-    def openmp(self) -> Packed | None:
-        return openmp.runtime_of(torch._C.__file__)
+    def lender(self) -> Packed | None:
+        return lenders.of_torch()
 
     def place(self, array: Array) -> Place:
         return place_of(array.device, "a tensor")

@@ -39,15 +39,16 @@ def launcher(
     program: Program,
     workspace_cell: int = -1,
     raise_fault: Callable[[int], None] | None = None,
-    openmp: Packed | None = None,
+    own_lender: Packed | None = None,
+    lenders: Packed | None = None,
 ) -> Callable[..., None]:
     """A function that runs the launches, with a workspace and a fault word of its own.
 
     It takes one object for each cell: an array, which stands for the address of its first element,
     or an int, a bool, a float or a complex.
     """
-    bound = program._replace(workspace_cell=workspace_cell, raise_fault=raise_fault, openmp=openmp)
-    return builtin("launch", bound)
+    rest: Any = workspace_cell, raise_fault, own_lender, lenders
+    return builtin("launch", Program._make((*program[: -len(rest)], *rest)))
 
 
 def _step(module: KernelModule, launch: Launch) -> Step:

@@ -8,6 +8,7 @@ from opgen.runtime.cpu.native.blocks import (
     take_gil,
     this_thread,
 )
+from opgen.runtime.cpu.native.borrowing import choose_lender, run_borrowed
 from opgen.runtime.cpu.native.layout import Pool, Program, Word
 from opgen.runtime.cpu.native.machine import (
     DOUBLE,
@@ -35,7 +36,6 @@ from opgen.runtime.cpu.native.objects import (
     pending_error,
     record_of,
 )
-from opgen.runtime.cpu.native.openmp import can_borrow, run_borrowed
 from opgen.runtime.cpu.native.store import give_back, take
 from opgen.runtime.cpu.native.team import run_blocks, start_workers
 
@@ -74,10 +74,9 @@ def run_without_gil(program: Program, cells: Word) -> Word:
     """False if a signal's handler has raised. Either way, no thread is still in a kernel."""
     pool: Word = program.pool
     is_main = this_thread() == pool[Pool.MAIN_THREAD]
-    borrows = is_main and program.openmp and can_borrow(program.openmp, pool)
-    for step in program.steps:
-        if step.blocks > 1 and not borrows:
-            start_workers(pool)
+    lender: Word = choose_lender(program, pool) if is_main and is_shared(program) else 0
+    if is_shared(program) and not lender:
+        start_workers(pool)
     watch = stack_words(Watch.SIZE)
     watch[Watch.WATCHER] = this_thread() if is_main else 0
     watch[Watch.DEADLINE], watch[Watch.RAISED] = 0, False
@@ -85,12 +84,19 @@ def run_without_gil(program: Program, cells: Word) -> Word:
     for step in program.steps:
         if step != program.steps[0] and is_interrupted(watch):
             break
-        if step.blocks > 1 and borrows:
-            run_borrowed(program.openmp, pool, step, cells, watch)
+        if step.blocks > 1 and lender:
+            run_borrowed(lender, pool, step, cells, watch)
         else:
             run_blocks(pool, step, cells, watch)
     take_gil(watch[Watch.THREAD_STATE])
     return not watch[Watch.RAISED]
+
+
+def is_shared(program: Program) -> Word:
+    shared = False
+    for step in program.steps:
+        shared |= step.blocks > 1
+    return shared
 
 
 def report(program: Program, fault: Word) -> Word:

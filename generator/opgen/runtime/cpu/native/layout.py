@@ -28,13 +28,16 @@ class Step(NamedTuple):
     """How many more slow runs show that it repays waking a worker. Native code counts them."""
 
 
-class OpenMp(NamedTuple):
-    """The functions of another library's OpenMP runtime."""
+class Lender(NamedTuple):
+    """The functions of another library's thread pool: an OpenMP runtime's, or OpenBLAS's."""
 
     parallel: int
     max_threads: int
-    num_threads: int
-    thread_num: int
+    num_threads: int = 0
+    """OpenMP's alone, as is the next."""
+    thread_num: int = 0
+    clock: int = 0
+    """That of one of its threads, which native code notes when it has borrowed them."""
 
 
 class Program(NamedTuple):
@@ -50,8 +53,10 @@ class Program(NamedTuple):
     workspace_cell: int = -1
     """The fault word has the next."""
     raise_fault: Word = None
-    openmp: Word = None
-    """An `OpenMp` whose threads are to be used in place of the pool's."""
+    own_lender: Word = None
+    """A `Lender` whose threads are to be used in place of the pool's."""
+    lenders: list[Lender] = None  # type: ignore[assignment]
+    """Those whose threads are used while they keep the pool's from running."""
 
 
 class Reader(NamedTuple):
@@ -186,6 +191,9 @@ class Pool(IntEnum):
     BORROWS_FROM = 4
     """The time before which no other library's threads are used."""
     RAN_ALONE_AT = 5
+    UNCLAIMED = 6
+    """In how many launches in a row a worker that was awake has left its offer to the caller."""
+    LEASED_AT = 7
     NEXT_BLOCK = LINE_WORDS
     """The first unclaimed block among those that no seat was offered."""
     SIZE = 2 * LINE_WORDS

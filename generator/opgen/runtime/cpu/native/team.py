@@ -98,7 +98,9 @@ def run_blocks(pool: Word, step: Step, cells: Word, watch: Word) -> None:
         seat[Seat.CALLER_CORE] = core
         if number > 0:
             atomic_write(seat, Seat.STATE, OFFERED)
-    take_part(pool, 0)
+    is_awake = not atomic_read(seat_at(pool, 1), Seat.ASLEEP)
+    shares = take_part(pool, 0)
+    pool[Pool.UNCLAIMED] = pool[Pool.UNCLAIMED] + 1 if shares > 1 and is_awake else 0
     for number in range(1, team):
         spins = 0
         while atomic_read(seat_at(pool, number), Seat.STATE) != IDLE:
@@ -129,11 +131,11 @@ def wait_a_little(spins: int, watch: Word) -> int:
     return spins + 1
 
 
-def take_part(pool: Word, own: int) -> None:
-    """Runs the seat's own block, and then every block that is still unclaimed."""
+def take_part(pool: Word, own: int) -> int:
+    """Runs the seat's own blocks, and then all that are unclaimed. Gives how many seats' it ran."""
     seat = seat_at(pool, own)
     step: Step = seat[Seat.STEP]
-    blocks, team = step.blocks, seat[Seat.TEAM]
+    blocks, team, shares = step.blocks, seat[Seat.TEAM], 0
     for turn in range(team):
         number = own + turn if own + turn < team else own + turn - team
         if turn == 0 or claim(seat_at(pool, number), Seat.STATE, OFFERED, IDLE):
@@ -141,10 +143,11 @@ def take_part(pool: Word, own: int) -> None:
             for child in range(2 * number + 1, least(2 * number + 3, team)):
                 if claim(seat_at(pool, child), Seat.ASLEEP, 1, 0):
                     release_lock(seat_at(pool, child)[Seat.BELL])
-            block = number
+            block, shares = number, shares + 1
             while block < blocks:
                 run_block(step, seat[Seat.CELLS], block, seat[Seat.WATCH])
                 block = take_next(pool, Pool.NEXT_BLOCK) if blocks > team else blocks
+    return shares
 
 
 def claim(seat: Word, index: int, old: int, new: int) -> Word:
