@@ -15,6 +15,7 @@ _TOLERANCES = {"f16": 1e-2, "bf16": 5e-2, "f64": 1e-6}
 _SINGLE_TOLERANCE = 2e-4
 _LENIENT_TOLERANCE = 5e-3
 """A peer whose long sums drift is still timed."""
+_F16_STEP = float(np.finfo(np.float16).smallest_subnormal)
 _STRAY_SHARE = 0.02
 
 
@@ -69,7 +70,8 @@ def _differences(case: Case, got: Sample, right: np.ndarray, lenient: bool) -> i
     if got.dtype == "float16":
         right = np.where(abs(right) >= 65520, np.copysign(np.inf, right), right)
     finite = abs(right[np.isfinite(right)])
-    close = np.isclose(values, right, tolerance, tolerance * finite.sum() / max(len(finite), 1))
+    least = tolerance * finite.sum() / max(len(finite), 1) + _F16_STEP * (got.dtype == "float16")
+    close = np.isclose(values, right, tolerance, least)
     if workload.dropped:
         zeroed, expected = (values == 0) & ~close, workload.dropped * len(values)
         if abs(zeroed.sum() - expected) > 6 * sqrt(expected):

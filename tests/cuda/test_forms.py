@@ -11,7 +11,7 @@ from opgen.runtime.cuda.assembler import assemble
 from opgen.runtime.tiling.cuda import WARP
 from opgen.runtime.tiling.key import Access, Form, Layout, Panel, State, Walk
 
-ONLY_ON_THE_CPU = ("overlaps", "packs", "tabled", Layout.DILATED)
+ONLY_ON_THE_CPU = ("brief", "overlaps", "packs", "tabled", Layout.DILATED)
 FLAGS = [f.name for f in fields(Walk) if f.type is bool and f.name not in ONLY_ON_THE_CPU]
 TRAITS = [
     *Form,
