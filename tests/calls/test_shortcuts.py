@@ -13,6 +13,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 import opgen
 from opgen import DeviceError, DTypeError, ShapeError, ops
+from opgen.runtime import plan
 from opgen.runtime.arrays import torch as torch_arrays
 from opgen.runtime.arrays import torch_abi
 from opgen.runtime.op import Operator
@@ -203,8 +204,18 @@ def test_tensors_work_with_a_build_of_torch_that_cannot_be_read(monkeypatch, nam
     monkeypatch.setattr(torch_abi, names, ("no_such_name",))
     for module in (torch_abi, torch_arrays):
         monkeypatch.setattr(module, "torch_abi", torch_arrays.torch_abi.__wrapped__)
+    monkeypatch.setattr(plan, "_reader", plan._reader.__wrapped__)
     assert torch_abi.torch_abi() is None
     real = ops.AddOp.operator
     add = Operator(real.package, real.signature, real.derive, real.tile)
     for _ in range(3):
         assert add.call((torch.ones(1 << 15), 1), ()).sum() == 1 << 16
+
+
+def test_a_tensor_as_an_attribute_is_read_at_each_call_and_makes_no_plan(monkeypatch):
+    x, slope = torch.tensor(X - 4), torch.tensor(0.0)
+    for number in range(6):
+        assert ops.leaky_relu(x, slope.fill_(number)).tolist() == (number * x).tolist()
+        monkeypatch.setattr(Operator, "_run", None)
+    with pytest.raises(DTypeError, match=r"^leaky_relu: `\w+` requires a gradient"):
+        ops.leaky_relu(x, slope.requires_grad_())

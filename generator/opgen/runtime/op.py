@@ -144,6 +144,11 @@ class Operator:
                 if routed is not None:
                     return routed
         try:
+            if key is None:
+                # A tensor that holds a learning rate is all that keeps some calls from a shortcut.
+                opened = plain_attributes(self.signature, attributes)
+                if types_of(opened) != types_of(attributes):
+                    return self.call(tensors, opened, out, keepdims, device)
             arguments = tensors, attributes, out, keepdims, device
             if plan is not None:
                 self.shortcuts.add(arguments, plan)

@@ -1,7 +1,7 @@
 """Plans: all that is left to do for a call whose like has been seen before."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from itertools import count
 from typing import Any
 
@@ -14,7 +14,7 @@ from opgen.runtime.binding import Call
 from opgen.runtime.binding.numbers import converter
 from opgen.runtime.binding.replay import Replay
 from opgen.runtime.cpu.native import layout as native
-from opgen.runtime.cpu.routines import builtin, pack
+from opgen.runtime.cpu.routines import Packed, builtin, pack
 from opgen.runtime.geometry import Geometry
 from opgen.runtime.layout import Layout
 from opgen.runtime.overlap import Footprint, danger_zone, overlap
@@ -72,15 +72,12 @@ def make_recipe(
     }
     site = Site(request.places, footprints, len(call.inputs))
     launch = request.target.launcher(kernels, site)
-    home = request.places[0]
-
-    def read(library: Library) -> Callable[[Any], object] | None:
-        return library.cell_reader() if isinstance(request.target, Host) else library.address
-
-    readers, allocators, hazards, marks = [], [], [], []
+    home, on_host = request.places[0], isinstance(request.target, Host)
+    readers: list[native.Reader | Packed] = []
+    allocators, hazards, marks = [], [], []
     for cell, value in enumerate((*request.inputs, *(request.outs or ()))):
         if isinstance(value, Held):
-            readers.append(native.Reader(cell, read(value.library)))
+            readers.append(_reader(cell, value.library, on_host))
             if cell >= site.inputs and value.library.mark_written:
                 marks.append(native.Mark(cell, value.library.mark_written))
         elif isinstance(value, np.generic):
@@ -93,11 +90,16 @@ def make_recipe(
         for cell in range(site.inputs, site.inputs + len(layouts)):
             dtype, shape, _ = footprints[cell][1]
             allocators.append(home.library.allocator(shape, dtype, home))
-            readers.append(native.Reader(cell, read(home.library)))
+            readers.append(_reader(cell, home.library, on_host))
     else:
         hazards = _hazards(geometry, site, in_place)
     lists = [pack(each) if each else _EMPTY for each in (readers, allocators, hazards, marks)]
     return Recipe(call, launch, lists)
+
+
+@cache
+def _reader(cell: int, library: Library, on_host: bool) -> Packed:
+    return pack(native.Reader(cell, library.cell_reader() if on_host else library.address))
 
 
 def _hazards(geometry: Geometry, site: Site, in_place: bool) -> list[native.Hazard]:

@@ -90,6 +90,8 @@ class Addressing:
         return {**without(self._axes, moved), repeats: sizes}
 
     def _from_window(self, linear: _Linear, local: tuple[str, ...] = ()) -> _Linear:
+        if not self._starts:
+            return linear
         starts = {dim: each for dim, each in self._starts.items() if dim not in local}
         return _Linear(linear.strides, linear.constant + sum(linear.terms(starts)))
 

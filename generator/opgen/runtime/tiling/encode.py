@@ -1,6 +1,5 @@
 """Turns a plan into launches: the key that a kernel is compiled for, and the words it reads."""
 
-from dataclasses import replace
 from math import prod
 
 from opgen.core.dtypes import DType, promote
@@ -152,7 +151,7 @@ class Encoder:
         problem, plan = self._problem, self._plan
         runs = problem.runs[loop]
         if loop == OUTER:
-            cut = replace(_cut(problem.nest.outer, runs, walk, plan.tile), depth=plan.depth)
+            cut = _cut(problem.nest.outer, runs, walk, plan.tile, plan.depth)
         else:
             dims = next(each.dims for each in problem.nest.loops if each.name == loop)
             cut = _cut(dims, runs, walk, walk.span)
@@ -323,11 +322,12 @@ class Encoder:
                 self._entries[name] = Access(dtype, layout, self._workspace.cell, PARTS)
 
 
-def _cut(dims: tuple[str, ...], runs: Runs, walk: Walk, tile: int) -> Cut:
+def _cut(dims: tuple[str, ...], runs: Runs, walk: Walk, tile: int, depth: int = 1) -> Cut:
     strides = {name: tuple(run.strides[name] for run in runs) for name in runs[0].strides}
     size = runs[-1].size
     tiles = ceil_div(size + (walk.width - 1) * walk.shifted, tile)
-    return Cut(dims, tuple(run.size for run in runs), strides, walk.span, tile, tiles, size % tile)
+    shape = tuple(run.size for run in runs)
+    return Cut(dims, shape, strides, walk.span, tile, tiles, size % tile, depth)
 
 
 def _tile_counts(cut: Cut) -> list[int]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cache
 
 from opgen.core.dtypes import DType, Kind, promote
 from opgen.runtime.tiling.key import OUTER, SPACINGS, Panel, Stream, Walk
@@ -59,6 +60,8 @@ class Placed:
 
     def is_dilated_along(self, run: Run) -> bool:
         """Whether adjacent elements go to every so many lanes, and nothing else moves."""
+        if not self.divided:
+            return False
         names = (self.view.name, *bound_names(self.view.name, self.bounds))
         moving = [(name, run.strides[name]) for name in names if run.strides[name]]
         alone = len(moving) == 1 and self.in_memory and not self.gathers_along(run)
@@ -116,10 +119,7 @@ class Problem:
 
     def bytes_of(self, views: Iterable[Placed]) -> int:
         """The same, if only these views differ from lane to lane."""
-        stored = (placed.dtype for placed in views if placed.in_memory)
-        held = [promote(self.work, each) if each.kind >= Kind.REAL else each for each in stored]
-        held += [promote(self.work, each) for each in self.running]
-        return max((each.itemsize for each in held), default=self.work.itemsize)
+        return _widest(self.work, self.running, *[p.dtype for p in views if p.in_memory])
 
     def cost(self, loop: str | None, constant_along: Run | None = None) -> int:
         """Of the arithmetic in a loop's sweeps, or outside them for None; or of a part of it."""
@@ -141,6 +141,13 @@ class Problem:
         swept = (placed for placed in self.views.values() if placed.view.loop and placed.in_memory)
         moving = (p for p in swept if first.strides[p.view.name] or p.gathers_along(first))
         return [placed for placed in moving if placed.stays_along(second)]
+
+
+@cache
+def _widest(work: DType, running: tuple[DType, ...], *stored: DType) -> int:
+    held = [promote(work, each) if each.kind >= Kind.REAL else each for each in stored]
+    held += [promote(work, each) for each in running]
+    return max((each.itemsize for each in held), default=work.itemsize)
 
 
 def carried_name(running: str) -> str:

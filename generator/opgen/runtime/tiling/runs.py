@@ -25,7 +25,7 @@ def merge(axes: Iterable[Run], views: Sequence[str], *, reorder: bool) -> Runs:
     if not axes or any(axis.size == 0 for axis in axes):
         # No stride is ever applied, so claim the one that the commonest kernel is built for.
         return (Run(0 if axes else 1, dict.fromkeys(views, 1)),)
-    if reorder:
+    if reorder and len(axes) > 1:
         axes = _in_memory_order(axes, views)
     runs = [axes[0]]
     for axis in axes[1:]:
