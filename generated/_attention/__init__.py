@@ -17,6 +17,11 @@
 #       let scores = where(visible, sum(q * k, E) * scale, -inf)
 #       let weights = where(visible, softmax(scores, N = S), 0)
 #       y = sum(weights * v, S)
+#       # A hidden key has a weight of 0, so these products need not look at the mask again.
+#       let weights_grad = sum(y.grad * v, F)
+#       let scores_grad = weights * (weights_grad - sum(weights * weights_grad, S)) * scale
+#       q.grad = sum(scores_grad * k, S)
+#       k.grad = sum(scores_grad * q, L)
 #       reference "(lambda seen: np.nan_to_num(scipy.special.softmax("
 #           "np.where(seen, scale * q @ k.mT, -np.inf), -1)) @ v)("
 #           "mask & (np.tri(q.shape[-2], k.shape[-2], dtype=bool) | (not causal)))"

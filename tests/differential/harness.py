@@ -26,6 +26,7 @@ MINIATURE = (
     (strips, "USUAL_STRIPS", 5),
     (strips, "LARGEST_BYTES", 256),
     (blocked, "NEAR_PANEL_BYTES", 512),
+    (tiler, "CHEAP_HOIST_REPEATS", 6),
     (tiler, "HOIST_ELEMENTS", {Cpu: 8, Cuda: 8}),
     (cpu, "BLOCK_COST", 10),
     (cpu, "PART", 32),

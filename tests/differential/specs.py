@@ -331,7 +331,7 @@ class Writer(Chooser):
 
     def position(self, want, dim):
         """A position in `dim`, and whether the build accepts it with no guard."""
-        forms = ["affine", "affine", "affine", "data", "data", "computed", "scaled"]
+        forms = ["affine", "affine", "affine", "data", "data", "computed", "scaled", "divided"]
         forms += ["data"] * 12 * self.gathers
         forms += ["reversed"] * (dim in want.dims)
         window = self.window and dim == "N" and frozenset(re.findall("[PK]", self.window[1]))
@@ -349,6 +349,11 @@ class Writer(Chooser):
                 value = self.value(want)
             case "affine":
                 value = self.affine(want, dim)
+            case "divided":
+                value, by = self.affine(want, dim), self.pick(["1", "2", "3", "4"])
+                value = _of(
+                    f"where({value.text} % {by} == 0, {value.text} // {by}, -1)", want, value
+                )
             case "scaled":
                 value = self.affine(want, dim)
                 scale = self.pick(["// 2", "* 3 // 2", "// 3", "* 7 // 4", "^ 1", "% 5"])

@@ -37,6 +37,7 @@ def assert_same(ours, theirs, inputs):
         ("conv_transpose2d", [(2, 6, 4, 5), (6, 2, 3, 2), (6,)], ((2, 3), 1, (1, 2), 3, (2, 1))),
         ("max_pool2d", [(2, 3, 8, 9)], (3, 2, 1, (1, 2), True)),
         ("avg_pool2d", [(2, 3, 8, 9)], ((3, 4), 2, 1, True, False)),
+        ("avg_pool2d", [(2, 3, 8, 9)], ((8, 9), 2, 0, True)),
     ],
 )
 def test_parameters_mean_what_they_do_in_torch(name, shapes, settings):

@@ -5,7 +5,7 @@ import pytest
 import torch
 from torch.nn import functional
 
-from opgen import ops
+from opgen import fuse, ops
 from opgen.runtime.tiling.device import Cpu
 from opgen.runtime.tiling.key import Form, Layout, Panel
 
@@ -71,3 +71,19 @@ def test_planes_share_the_edges_of_their_windows():
 def test_a_norm_has_only_the_reduction_that_its_order_needs(p):
     (launch,) = ops.CdistOp.tiling(*whole_numbers((30, 20), (70, 20)), p, device=WIDE).launches
     assert sum(name.endswith("_slot") for name in launch.key.named) == 1
+
+
+def test_a_contraction_stores_a_cheap_factor_only_if_many_results_use_it():
+    layer = fuse(lambda x, weight: ops.linear(ops.relu(x), weight))
+    x, few, many = whole_numbers((40, 30), (20, 30), (130, 30))
+    assert [len(layer.tiling(x, weight).launches) for weight in (few, many)] == [1, 2]
+    assert np.array_equal(layer(x, many), np.maximum(x, 0) @ many.T)
+
+
+def test_what_a_convolution_reads_is_computed_once():
+    layer = fuse(lambda x, weight: ops.conv2d(ops.relu(x), weight, padding=1))
+    x, weight = whole_numbers((2, 8, 9, 20), (16, 8, 3, 3))
+    stored, convolved = layer.tiling(x, weight).launches
+    assert (np.prod(stored.shape), convolved.key.form) == (x.size, Form.BLOCKED)
+    expected = in_torch(functional.conv2d, (np.maximum(x, 0), weight), None, 1, 1)
+    assert np.array_equal(layer(x, weight), expected)

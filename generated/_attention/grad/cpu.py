@@ -44,100 +44,42 @@ def attention_grad_stage_2(frame):
             sum_value_stored[row] = sum_value
 
 
-def attention_grad_hoisted(frame):
-    mask, index_S, index_L = frame.mask, frame.index_S, frame.index_L
-    sum_value_stored, scores_stored = frame.sum_value_stored, frame.scores_stored
-    condition, scale = frame.condition, frame.scale
-    for tile in tiles(frame):
-        for i in tile:
-            visible = mask[i] & (condition | (index_S[i] <= index_L[i]))
-            scores = where(visible, sum_value_stored[i] * scale, -inf)
-            scores_stored[i] = scores
-
-
 def attention_grad_stage_3(frame):
     index_L, mask, index_S = frame.index_L, frame.mask, frame.index_S
-    sum_value_stored, scores_stored = frame.sum_value_stored, frame.scores_stored
-    scores_kept, weights_grad_stored = frame.scores_kept, frame.weights_grad_stored
-    condition_stored, e_kept = frame.condition_stored, frame.e_kept
-    product_stored, weights_stored = frame.product_stored, frame.weights_stored
-    max_visible_slot, max_scores_slot = frame.max_visible_slot, frame.max_scores_slot
-    along_S, condition, scale = frame.along_S, frame.condition, frame.scale
-    sum_e_slot, sum_value_slot = frame.sum_e_slot, frame.sum_value_slot
+    sum_value_stored, scores_kept, e_kept = frame.sum_value_stored, frame.scores_kept, frame.e_kept
+    weights_stored = frame.weights_stored
+    max_scores_slot, along_S, condition = frame.max_scores_slot, frame.along_S, frame.condition
+    scale, sum_e_slot = frame.scale, frame.sum_e_slot
     for tile in tiles(frame):
         for row in tile:
-            max_visible_so_far = running_max(max_visible_slot, row)
             max_scores_so_far = running_max(max_scores_slot, row)
             index_L_row = index_L[row]
             for s in sweep(along_S, row, 0):
                 visible = mask[row, s] & (condition | (index_S[row, s] <= index_L_row))
-                accumulate(max_visible_so_far, s, visible)
-                scores_anew = where(visible, sum_value_stored[row, s] * scale, -inf)
-                scores = scores_stored[row, s] if has(scores_stored) else scores_anew
+                scores = where(visible, sum_value_stored[row, s] * scale, -inf)
                 accumulate(max_scores_so_far, s, scores)
                 scores_kept[row, s] = scores
-            max_visible = result(max_visible_so_far)
             max_scores = result(max_scores_so_far)
             sum_e_so_far = running_sum(sum_e_slot, row)
-            sum_value_so_far = running_sum(sum_value_slot, row)
             for s in sweep(along_S, row, 1):
                 visible = mask[row, s] & (condition | (index_S[row, s] <= index_L_row))
                 scores_anew = where(visible, sum_value_stored[row, s] * scale, -inf)
-                scores_anew_2 = scores_stored[row, s] if has(scores_stored) else scores_anew
-                scores = scores_kept[row, s] if has(scores_kept) else scores_anew_2
+                scores = scores_kept[row, s] if has(scores_kept) else scores_anew
                 e = exp(scores - max_scores)
                 accumulate(sum_e_so_far, s, e)
-                weights_grad = weights_grad_stored[row, s]
-                accumulate(sum_value_so_far, s, where(visible, weights_grad * e, 0.0))
-                condition_stored[row, s] = (visible | max_visible) & visible
                 e_kept[row, s] = e
             sum_e = result(sum_e_so_far)
-            sum_value = result(sum_value_so_far)
             quotient = 1 / sum_e
-            where_value = where(max_visible, sum_value * quotient / sum_e, 0.0)
             for s in sweep(along_S, row, 2):
                 visible = mask[row, s] & (condition | (index_S[row, s] <= index_L_row))
-                weights_grad = weights_grad_stored[row, s]
-                e_grad = where(visible, weights_grad * quotient, 0.0) - where_value
-                scores_anew = where(visible, sum_value_stored[row, s] * scale, -inf)
-                scores = scores_stored[row, s] if has(scores_stored) else scores_anew
+                scores = where(visible, sum_value_stored[row, s] * scale, -inf)
                 e = e_kept[row, s] if has(e_kept) else exp(scores - max_scores)
-                product = e_grad * e * scale
                 y = e * quotient
                 weights = where(visible, y, 0)
-                product_stored[row, s] = product
                 weights_stored[row, s] = weights
 
 
 def attention_grad_stage_4(frame):
-    condition_stored, product_stored, k = frame.condition_stored, frame.product_stored, frame.k
-    q_grad = frame.q_grad
-    sum_value_slot, along_S = frame.sum_value_slot, frame.along_S
-    for tile in tiles(frame):
-        for row in tile:
-            sum_value_so_far = running_sum(sum_value_slot, row)
-            for s in sweep(along_S, row, 0):
-                product = product_stored[row, s] * k[row, s]
-                accumulate(sum_value_so_far, s, where(condition_stored[row, s], product, 0.0))
-            sum_value = result(sum_value_so_far)
-            q_grad[row] = sum_value
-
-
-def attention_grad_stage_5(frame):
-    condition_stored, product_stored, q = frame.condition_stored, frame.product_stored, frame.q
-    k_grad = frame.k_grad
-    sum_value_slot, along_L = frame.sum_value_slot, frame.along_L
-    for tile in tiles(frame):
-        for row in tile:
-            sum_value_so_far = running_sum(sum_value_slot, row)
-            for l_ in sweep(along_L, row, 0):
-                product = product_stored[row, l_] * q[row, l_]
-                accumulate(sum_value_so_far, l_, where(condition_stored[row, l_], product, 0.0))
-            sum_value = result(sum_value_so_far)
-            k_grad[row] = sum_value
-
-
-def attention_grad_kernel(frame):
     y_grad, weights_stored, v_grad = frame.y_grad, frame.weights_stored, frame.v_grad
     sum_value_slot, along_L = frame.sum_value_slot, frame.along_L
     for tile in tiles(frame):
@@ -150,7 +92,49 @@ def attention_grad_kernel(frame):
             v_grad[row] = sum_value
 
 
+def attention_grad_stage_5(frame):
+    weights_stored, weights_grad_stored = frame.weights_stored, frame.weights_grad_stored
+    product_stored = frame.product_stored
+    sum_value_slot, along_S, scale = frame.sum_value_slot, frame.along_S, frame.scale
+    for tile in tiles(frame):
+        for row in tile:
+            sum_value_so_far = running_sum(sum_value_slot, row)
+            for s in sweep(along_S, row, 0):
+                weights = weights_stored[row, s]
+                weights_grad = weights_grad_stored[row, s]
+                accumulate(sum_value_so_far, s, weights, weights_grad)
+            sum_value = result(sum_value_so_far)
+            for s in sweep(along_S, row, 1):
+                weights = weights_stored[row, s]
+                weights_grad = weights_grad_stored[row, s]
+                product_stored[row, s] = weights * (weights_grad - sum_value) * scale
+
+
 def attention_grad_stage_6(frame):
+    product_stored, k, q_grad = frame.product_stored, frame.k, frame.q_grad
+    sum_value_slot, along_S = frame.sum_value_slot, frame.along_S
+    for tile in tiles(frame):
+        for row in tile:
+            sum_value_so_far = running_sum(sum_value_slot, row)
+            for s in sweep(along_S, row, 0):
+                accumulate(sum_value_so_far, s, product_stored[row, s], k[row, s])
+            sum_value = result(sum_value_so_far)
+            q_grad[row] = sum_value
+
+
+def attention_grad_kernel(frame):
+    product_stored, q, k_grad = frame.product_stored, frame.q, frame.k_grad
+    sum_value_slot, along_L = frame.sum_value_slot, frame.along_L
+    for tile in tiles(frame):
+        for row in tile:
+            sum_value_so_far = running_sum(sum_value_slot, row)
+            for l_ in sweep(along_L, row, 0):
+                accumulate(sum_value_so_far, l_, product_stored[row, l_], q[row, l_])
+            sum_value = result(sum_value_so_far)
+            k_grad[row] = sum_value
+
+
+def attention_grad_stage_7(frame):
     y_grad, v, weights_grad_stored_2 = frame.y_grad, frame.v, frame.weights_grad_stored_2
     weights_grad_slot, along_F = frame.weights_grad_slot, frame.along_F
     for tile in tiles(frame):
@@ -162,7 +146,7 @@ def attention_grad_stage_6(frame):
             weights_grad_stored_2[row] = weights_grad
 
 
-def attention_grad_stage_7(frame):
+def attention_grad_stage_8(frame):
     q, k, sum_value_stored_2 = frame.q, frame.k, frame.sum_value_stored_2
     sum_value_slot, along_E = frame.sum_value_slot, frame.along_E
     for tile in tiles(frame):
@@ -174,100 +158,42 @@ def attention_grad_stage_7(frame):
             sum_value_stored_2[row] = sum_value
 
 
-def attention_grad_hoisted_2(frame):
-    mask, index_S, index_L = frame.mask, frame.index_S, frame.index_L
-    sum_value_stored_2, scores_stored_2 = frame.sum_value_stored_2, frame.scores_stored_2
-    condition, scale = frame.condition, frame.scale
-    for tile in tiles(frame):
-        for i in tile:
-            visible = mask[i] & (condition | (index_S[i] <= index_L[i]))
-            scores = where(visible, sum_value_stored_2[i] * scale, -inf)
-            scores_stored_2[i] = scores
-
-
-def attention_grad_stage_8(frame):
+def attention_grad_stage_9(frame):
     index_L, mask, index_S = frame.index_L, frame.mask, frame.index_S
-    sum_value_stored_2, scores_stored_2 = frame.sum_value_stored_2, frame.scores_stored_2
-    scores_kept, weights_grad_stored_2 = frame.scores_kept, frame.weights_grad_stored_2
-    condition_stored_2, e_kept = frame.condition_stored_2, frame.e_kept
-    product_stored_2, weights_stored_2 = frame.product_stored_2, frame.weights_stored_2
-    max_visible_slot, max_scores_slot = frame.max_visible_slot, frame.max_scores_slot
-    along_S, condition, scale = frame.along_S, frame.condition, frame.scale
-    sum_e_slot, sum_value_slot = frame.sum_e_slot, frame.sum_value_slot
+    sum_value_stored_2, scores_kept = frame.sum_value_stored_2, frame.scores_kept
+    e_kept, weights_stored_2 = frame.e_kept, frame.weights_stored_2
+    max_scores_slot, along_S, condition = frame.max_scores_slot, frame.along_S, frame.condition
+    scale, sum_e_slot = frame.scale, frame.sum_e_slot
     for tile in tiles(frame):
         for row in tile:
-            max_visible_so_far = running_max(max_visible_slot, row)
             max_scores_so_far = running_max(max_scores_slot, row)
             index_L_row = index_L[row]
             for s in sweep(along_S, row, 0):
                 visible = mask[row, s] & (condition | (index_S[row, s] <= index_L_row))
-                accumulate(max_visible_so_far, s, visible)
-                scores_anew = where(visible, sum_value_stored_2[row, s] * scale, -inf)
-                scores = scores_stored_2[row, s] if has(scores_stored_2) else scores_anew
+                scores = where(visible, sum_value_stored_2[row, s] * scale, -inf)
                 accumulate(max_scores_so_far, s, scores)
                 scores_kept[row, s] = scores
-            max_visible = result(max_visible_so_far)
             max_scores = result(max_scores_so_far)
             sum_e_so_far = running_sum(sum_e_slot, row)
-            sum_value_so_far = running_sum(sum_value_slot, row)
             for s in sweep(along_S, row, 1):
                 visible = mask[row, s] & (condition | (index_S[row, s] <= index_L_row))
                 scores_anew = where(visible, sum_value_stored_2[row, s] * scale, -inf)
-                scores_anew_2 = scores_stored_2[row, s] if has(scores_stored_2) else scores_anew
-                scores = scores_kept[row, s] if has(scores_kept) else scores_anew_2
+                scores = scores_kept[row, s] if has(scores_kept) else scores_anew
                 e = exp(scores - max_scores)
                 accumulate(sum_e_so_far, s, e)
-                weights_grad = weights_grad_stored_2[row, s]
-                accumulate(sum_value_so_far, s, where(visible, weights_grad * e, 0.0))
-                condition_stored_2[row, s] = (visible | max_visible) & visible
                 e_kept[row, s] = e
             sum_e = result(sum_e_so_far)
-            sum_value = result(sum_value_so_far)
             quotient = 1 / sum_e
-            where_value = where(max_visible, sum_value * quotient / sum_e, 0.0)
             for s in sweep(along_S, row, 2):
                 visible = mask[row, s] & (condition | (index_S[row, s] <= index_L_row))
-                weights_grad = weights_grad_stored_2[row, s]
-                e_grad = where(visible, weights_grad * quotient, 0.0) - where_value
-                scores_anew = where(visible, sum_value_stored_2[row, s] * scale, -inf)
-                scores = scores_stored_2[row, s] if has(scores_stored_2) else scores_anew
+                scores = where(visible, sum_value_stored_2[row, s] * scale, -inf)
                 e = e_kept[row, s] if has(e_kept) else exp(scores - max_scores)
-                product = e_grad * e * scale
                 y = e * quotient
                 weights = where(visible, y, 0)
-                product_stored_2[row, s] = product
                 weights_stored_2[row, s] = weights
 
 
 def attention_grad_summed(frame):
-    condition_stored_2, product_stored_2 = frame.condition_stored_2, frame.product_stored_2
-    k, q_grad = frame.k, frame.q_grad
-    sum_value_slot, along_S_repeats = frame.sum_value_slot, frame.along_S_repeats
-    for tile in tiles(frame):
-        for row in tile:
-            sum_value_so_far = running_sum(sum_value_slot, row)
-            for sr in sweep(along_S_repeats, row, 0):
-                product = product_stored_2[row, sr] * k[row, sr]
-                accumulate(sum_value_so_far, sr, where(condition_stored_2[row, sr], product, 0.0))
-            sum_value = result(sum_value_so_far)
-            q_grad[row] = sum_value
-
-
-def attention_grad_summed_2(frame):
-    condition_stored_2, product_stored_2 = frame.condition_stored_2, frame.product_stored_2
-    q, k_grad = frame.q, frame.k_grad
-    sum_value_slot, along_L_repeats = frame.sum_value_slot, frame.along_L_repeats
-    for tile in tiles(frame):
-        for row in tile:
-            sum_value_so_far = running_sum(sum_value_slot, row)
-            for lr in sweep(along_L_repeats, row, 0):
-                product = product_stored_2[row, lr] * q[row, lr]
-                accumulate(sum_value_so_far, lr, where(condition_stored_2[row, lr], product, 0.0))
-            sum_value = result(sum_value_so_far)
-            k_grad[row] = sum_value
-
-
-def attention_grad_summed_3(frame):
     y_grad, weights_stored_2, v_grad = frame.y_grad, frame.weights_stored_2, frame.v_grad
     sum_value_slot, along_L_repeats = frame.sum_value_slot, frame.along_L_repeats
     for tile in tiles(frame):
@@ -278,3 +204,45 @@ def attention_grad_summed_3(frame):
                 accumulate(sum_value_so_far, lr, y_grad[row, lr], weights)
             sum_value = result(sum_value_so_far)
             v_grad[row] = sum_value
+
+
+def attention_grad_stage_10(frame):
+    weights_stored_2, weights_grad_stored_2 = frame.weights_stored_2, frame.weights_grad_stored_2
+    product_stored_2 = frame.product_stored_2
+    sum_value_slot, along_S, scale = frame.sum_value_slot, frame.along_S, frame.scale
+    for tile in tiles(frame):
+        for row in tile:
+            sum_value_so_far = running_sum(sum_value_slot, row)
+            for s in sweep(along_S, row, 0):
+                weights = weights_stored_2[row, s]
+                weights_grad = weights_grad_stored_2[row, s]
+                accumulate(sum_value_so_far, s, weights, weights_grad)
+            sum_value = result(sum_value_so_far)
+            for s in sweep(along_S, row, 1):
+                weights = weights_stored_2[row, s]
+                weights_grad = weights_grad_stored_2[row, s]
+                product_stored_2[row, s] = weights * (weights_grad - sum_value) * scale
+
+
+def attention_grad_summed_2(frame):
+    product_stored_2, k, q_grad = frame.product_stored_2, frame.k, frame.q_grad
+    sum_value_slot, along_S_repeats = frame.sum_value_slot, frame.along_S_repeats
+    for tile in tiles(frame):
+        for row in tile:
+            sum_value_so_far = running_sum(sum_value_slot, row)
+            for sr in sweep(along_S_repeats, row, 0):
+                accumulate(sum_value_so_far, sr, product_stored_2[row, sr], k[row, sr])
+            sum_value = result(sum_value_so_far)
+            q_grad[row] = sum_value
+
+
+def attention_grad_summed_3(frame):
+    product_stored_2, q, k_grad = frame.product_stored_2, frame.q, frame.k_grad
+    sum_value_slot, along_L_repeats = frame.sum_value_slot, frame.along_L_repeats
+    for tile in tiles(frame):
+        for row in tile:
+            sum_value_so_far = running_sum(sum_value_slot, row)
+            for lr in sweep(along_L_repeats, row, 0):
+                accumulate(sum_value_so_far, lr, product_stored_2[row, lr], q[row, lr])
+            sum_value = result(sum_value_so_far)
+            k_grad[row] = sum_value

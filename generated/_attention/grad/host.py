@@ -79,109 +79,34 @@ def tile(tiler: Tiler) -> None:
     )
     tiler.add(
         Nest(
-            "attention_grad_hoisted",
-            outer=("...", "L", "S"),
-            views=(
-                Reads("mask", "mask"),
-                Counts("index_S", "S"),
-                Counts("index_L", "L"),
-                Reads("sum_value_stored", "sum_value_stored"),
-                Writes("scores_stored", "scores_stored"),
-            ),
-            cost=5,
-            temporaries=(Temporary("scores_stored", promoted(T), ("...", "L", "S")),),
-            sources=("k", "mask", "q"),
-            serves=("...", "L", "S"),
-        ),
-    )
-    tiler.add(
-        Nest(
             "attention_grad_stage_3",
             outer=("...", "L"),
             views=(
                 Reads("mask", "mask", loop="along_S"),
                 Counts("index_S", "S", loop="along_S"),
                 Counts("index_L", "L"),
-                Reads(
-                    "sum_value_stored",
-                    "sum_value_stored",
-                    loop="along_S",
-                    spared_by=("scores_stored",),
-                    needed_by=("product_stored", "weights_stored"),
-                ),
-                Reads(
-                    "scores_stored",
-                    "scores_stored",
-                    loop="along_S",
-                    needed_by=("product_stored", "weights_stored"),
-                ),
-                Reads(
-                    "weights_grad_stored",
-                    "weights_grad_stored",
-                    loop="along_S",
-                    needed_by=("product_stored",),
-                ),
-                Writes("condition_stored", "condition_stored", loop="along_S"),
-                Writes("product_stored", "product_stored", loop="along_S"),
+                Reads("sum_value_stored", "sum_value_stored", loop="along_S"),
                 Writes("weights_stored", "weights_stored", loop="along_S"),
             ),
-            cost=4,
-            loops=(Loop("along_S", ("S",), cost=50),),
+            cost=1,
+            loops=(Loop("along_S", ("S",), cost=45),),
             phases=3,
             running=(
-                Running("max_visible_slot", promoted(DType.bool), "along_S"),
                 Running("max_scores_slot", promoted(T), "along_S"),
                 Running("sum_e_slot", promoted(T), "along_S", phase=1),
-                Running("sum_value_slot", promoted(T), "along_S", phase=1),
             ),
             kept=(
                 Kept("scores_kept", promoted(T), "along_S", costly=True),
                 Kept("visible_kept", promoted(DType.bool), "along_S"),
-                Kept("weights_grad_kept", promoted(T), "along_S"),
                 Kept("e_kept", promoted(T), "along_S", costly=True),
             ),
-            temporaries=(
-                Temporary("product_stored", promoted(T), ("...", "L", "S")),
-                Temporary("weights_stored", promoted(T), ("...", "L", "S")),
-                Temporary("condition_stored", promoted(DType.bool), ("...", "L", "S")),
-            ),
+            temporaries=(Temporary("weights_stored", promoted(T), ("...", "L", "S")),),
+            sources=("k", "mask", "q"),
         ),
     )
     tiler.add(
         Nest(
             "attention_grad_stage_4",
-            outer=("...", "L", "E"),
-            views=(
-                Reads("condition_stored", "condition_stored", loop="along_S"),
-                Reads("product_stored", "product_stored", loop="along_S"),
-                Reads("k", "k", loop="along_S"),
-                Writes("q_grad", "q_grad"),
-            ),
-            cost=0,
-            loops=(Loop("along_S", ("S",), cost=3),),
-            phases=1,
-            running=(Running("sum_value_slot", promoted(T), "along_S"),),
-        ),
-    )
-    tiler.add(
-        Nest(
-            "attention_grad_stage_5",
-            outer=("...", "E", "S"),
-            views=(
-                Reads("condition_stored", "condition_stored", loop="along_L"),
-                Reads("product_stored", "product_stored", loop="along_L"),
-                Reads("q", "q", loop="along_L"),
-                Writes("k_grad", "k_grad"),
-            ),
-            cost=0,
-            loops=(Loop("along_L", ("L",), cost=3),),
-            phases=1,
-            running=(Running("sum_value_slot", promoted(T), "along_L"),),
-        ),
-    )
-    tiler.add(
-        Nest(
-            "attention_grad_kernel",
             outer=("...", "S", "F"),
             views=(
                 Reads("y_grad", "y_grad", loop="along_L"),
@@ -196,7 +121,57 @@ def tile(tiler: Tiler) -> None:
     )
     tiler.add(
         Nest(
+            "attention_grad_stage_5",
+            outer=("...", "L"),
+            views=(
+                Reads("weights_stored", "weights_stored", loop="along_S"),
+                Reads("weights_grad_stored", "weights_grad_stored", loop="along_S"),
+                Writes("product_stored", "product_stored", loop="along_S"),
+            ),
+            cost=0,
+            loops=(Loop("along_S", ("S",), cost=4),),
+            phases=2,
+            running=(Running("sum_value_slot", promoted(T), "along_S"),),
+            kept=(
+                Kept("weights_kept", promoted(T), "along_S"),
+                Kept("weights_grad_kept", promoted(T), "along_S"),
+            ),
+            temporaries=(Temporary("product_stored", promoted(T), ("...", "L", "S")),),
+        ),
+    )
+    tiler.add(
+        Nest(
             "attention_grad_stage_6",
+            outer=("...", "L", "E"),
+            views=(
+                Reads("product_stored", "product_stored", loop="along_S"),
+                Reads("k", "k", loop="along_S"),
+                Writes("q_grad", "q_grad"),
+            ),
+            cost=0,
+            loops=(Loop("along_S", ("S",), cost=1),),
+            phases=1,
+            running=(Running("sum_value_slot", promoted(T), "along_S"),),
+        ),
+    )
+    tiler.add(
+        Nest(
+            "attention_grad_kernel",
+            outer=("...", "E", "S"),
+            views=(
+                Reads("product_stored", "product_stored", loop="along_L"),
+                Reads("q", "q", loop="along_L"),
+                Writes("k_grad", "k_grad"),
+            ),
+            cost=0,
+            loops=(Loop("along_L", ("L",), cost=1),),
+            phases=1,
+            running=(Running("sum_value_slot", promoted(T), "along_L"),),
+        ),
+    )
+    tiler.add(
+        Nest(
+            "attention_grad_stage_7",
             outer=("...", "L", "S"),
             views=(
                 Reads("y_grad", "y_grad", loop="along_F"),
@@ -213,7 +188,7 @@ def tile(tiler: Tiler) -> None:
     )
     tiler.add(
         Nest(
-            "attention_grad_stage_7",
+            "attention_grad_stage_8",
             outer=("...", "L", "S"),
             views=(
                 Reads("q", "q", loop="along_E"),
@@ -230,111 +205,34 @@ def tile(tiler: Tiler) -> None:
     )
     tiler.add(
         Nest(
-            "attention_grad_hoisted_2",
-            outer=("...", "L", "S"),
-            views=(
-                Reads("mask", "mask"),
-                Counts("index_S", "S"),
-                Counts("index_L", "L"),
-                Reads("sum_value_stored_2", "sum_value_stored_2"),
-                Writes("scores_stored_2", "scores_stored_2"),
-            ),
-            cost=5,
-            temporaries=(Temporary("scores_stored_2", promoted(T), ("...", "L", "S")),),
-            sources=("k", "mask", "q"),
-            serves=("...", "L", "S"),
-        ),
-    )
-    tiler.add(
-        Nest(
-            "attention_grad_stage_8",
+            "attention_grad_stage_9",
             outer=("...", "L"),
             views=(
                 Reads("mask", "mask", loop="along_S"),
                 Counts("index_S", "S", loop="along_S"),
                 Counts("index_L", "L"),
-                Reads(
-                    "sum_value_stored_2",
-                    "sum_value_stored_2",
-                    loop="along_S",
-                    spared_by=("scores_stored_2",),
-                    needed_by=("product_stored_2", "weights_stored_2"),
-                ),
-                Reads(
-                    "scores_stored_2",
-                    "scores_stored_2",
-                    loop="along_S",
-                    needed_by=("product_stored_2", "weights_stored_2"),
-                ),
-                Reads(
-                    "weights_grad_stored_2",
-                    "weights_grad_stored_2",
-                    loop="along_S",
-                    needed_by=("product_stored_2",),
-                ),
-                Writes("condition_stored_2", "condition_stored_2", loop="along_S"),
-                Writes("product_stored_2", "product_stored_2", loop="along_S"),
+                Reads("sum_value_stored_2", "sum_value_stored_2", loop="along_S"),
                 Writes("weights_stored_2", "weights_stored_2", loop="along_S"),
             ),
-            cost=4,
-            loops=(Loop("along_S", ("S",), cost=50),),
+            cost=1,
+            loops=(Loop("along_S", ("S",), cost=45),),
             phases=3,
             running=(
-                Running("max_visible_slot", promoted(DType.bool), "along_S"),
                 Running("max_scores_slot", promoted(T), "along_S"),
                 Running("sum_e_slot", promoted(T), "along_S", phase=1),
-                Running("sum_value_slot", promoted(T), "along_S", phase=1),
             ),
             kept=(
                 Kept("scores_kept", promoted(T), "along_S", costly=True),
                 Kept("visible_kept", promoted(DType.bool), "along_S"),
-                Kept("weights_grad_kept", promoted(T), "along_S"),
                 Kept("e_kept", promoted(T), "along_S", costly=True),
             ),
-            temporaries=(
-                Temporary("product_stored_2", promoted(T), ("...", "L", "S")),
-                Temporary("weights_stored_2", promoted(T), ("...", "L", "S")),
-                Temporary("condition_stored_2", promoted(DType.bool), ("...", "L", "S")),
-            ),
+            temporaries=(Temporary("weights_stored_2", promoted(T), ("...", "L", "S")),),
+            sources=("k", "mask", "q"),
         ),
     )
     tiler.add(
         Nest(
             "attention_grad_summed",
-            outer=("...", "L", "E"),
-            views=(
-                Reads("condition_stored_2", "condition_stored_2", loop="along_S_repeats"),
-                Reads("product_stored_2", "product_stored_2", loop="along_S_repeats"),
-                Reads("k", "k", loop="along_S_repeats"),
-                Writes("q_grad", "q_grad"),
-            ),
-            cost=0,
-            loops=(Loop("along_S_repeats", ("S", "q_grad.repeats"), cost=3),),
-            phases=1,
-            running=(Running("sum_value_slot", promoted(T), "along_S_repeats"),),
-            sums="q_grad",
-        ),
-    )
-    tiler.add(
-        Nest(
-            "attention_grad_summed_2",
-            outer=("...", "E", "S"),
-            views=(
-                Reads("condition_stored_2", "condition_stored_2", loop="along_L_repeats"),
-                Reads("product_stored_2", "product_stored_2", loop="along_L_repeats"),
-                Reads("q", "q", loop="along_L_repeats"),
-                Writes("k_grad", "k_grad"),
-            ),
-            cost=0,
-            loops=(Loop("along_L_repeats", ("L", "k_grad.repeats"), cost=3),),
-            phases=1,
-            running=(Running("sum_value_slot", promoted(T), "along_L_repeats"),),
-            sums="k_grad",
-        ),
-    )
-    tiler.add(
-        Nest(
-            "attention_grad_summed_3",
             outer=("...", "S", "F"),
             views=(
                 Reads("y_grad", "y_grad", loop="along_L_repeats"),
@@ -346,6 +244,58 @@ def tile(tiler: Tiler) -> None:
             phases=1,
             running=(Running("sum_value_slot", promoted(T), "along_L_repeats"),),
             sums="v_grad",
+        ),
+    )
+    tiler.add(
+        Nest(
+            "attention_grad_stage_10",
+            outer=("...", "L"),
+            views=(
+                Reads("weights_stored_2", "weights_stored_2", loop="along_S"),
+                Reads("weights_grad_stored_2", "weights_grad_stored_2", loop="along_S"),
+                Writes("product_stored_2", "product_stored_2", loop="along_S"),
+            ),
+            cost=0,
+            loops=(Loop("along_S", ("S",), cost=4),),
+            phases=2,
+            running=(Running("sum_value_slot", promoted(T), "along_S"),),
+            kept=(
+                Kept("weights_kept", promoted(T), "along_S"),
+                Kept("weights_grad_kept", promoted(T), "along_S"),
+            ),
+            temporaries=(Temporary("product_stored_2", promoted(T), ("...", "L", "S")),),
+        ),
+    )
+    tiler.add(
+        Nest(
+            "attention_grad_summed_2",
+            outer=("...", "L", "E"),
+            views=(
+                Reads("product_stored_2", "product_stored_2", loop="along_S_repeats"),
+                Reads("k", "k", loop="along_S_repeats"),
+                Writes("q_grad", "q_grad"),
+            ),
+            cost=0,
+            loops=(Loop("along_S_repeats", ("S", "q_grad.repeats"), cost=1),),
+            phases=1,
+            running=(Running("sum_value_slot", promoted(T), "along_S_repeats"),),
+            sums="q_grad",
+        ),
+    )
+    tiler.add(
+        Nest(
+            "attention_grad_summed_3",
+            outer=("...", "E", "S"),
+            views=(
+                Reads("product_stored_2", "product_stored_2", loop="along_L_repeats"),
+                Reads("q", "q", loop="along_L_repeats"),
+                Writes("k_grad", "k_grad"),
+            ),
+            cost=0,
+            loops=(Loop("along_L_repeats", ("L", "k_grad.repeats"), cost=1),),
+            phases=1,
+            running=(Running("sum_value_slot", promoted(T), "along_L_repeats"),),
+            sums="k_grad",
         ),
     )
 

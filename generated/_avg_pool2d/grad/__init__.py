@@ -28,11 +28,19 @@
 #       let columns = covered(Q, S, stride[1], padding[1], W, count_include_pad * padding[1])
 #       let count = where(divisor_override == 0, rows * columns, divisor_override)
 #       y = sum(x[H = row, W = column, else 0], R, S) / count
+#       # A window of the whole image is common, and its gradient need not search through the taps.
+#       let whole = specialize(R == H and S == W and padding[0] == 0 and padding[1] == 0)
+#       let share = y.grad / count
+#       let shares = share[
+#           P = untap(H, R, stride[0], padding[0], 1), Q = untap(W, S, stride[1], padding[1], 1), else 0,  # noqa: E501
+#       ]
+#       x.grad = where(whole, sum(share, P, Q), sum(shares, R, S))
 #       reference "(lambda y: y.reshape(*x.shape[:-2], *y.shape[1:]))(torch.nn.functional.avg_pool2d("  # noqa: E501
 #           "torch.tensor(x).reshape(-1, *x.shape[-2:]),"
 #           " kernel_size, stride, padding, ceil_mode, count_include_pad, divisor_override or None))"  # noqa: E501
 #       example (x = [[1.0, 5.0, 2.0], [3.0, 7.0, 0.0]], kernel_size = 2, ceil_mode = true)
 #           -> (y = [[4.0, 1.0]])
+#       example (x = [[4.0, 8.0]], kernel_size = (1, 2)) -> (y = [[6.0]])
 #       example (x = [[4.0, 8.0]], kernel_size = 2, padding = 1) -> (y = [[1.0, 2.0]])
 #       example (x = [[4.0, 8.0]], kernel_size = 2, padding = 1, count_include_pad = false)
 #           -> (y = [[4.0, 8.0]])

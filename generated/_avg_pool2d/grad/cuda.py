@@ -19,6 +19,48 @@ from opgen.runtime.kernel.language import (
 
 
 def avg_pool2d_grad_hoisted(frame):
+    y_grad, index_P, index_Q = frame.y_grad, frame.index_P, frame.index_Q
+    quotient_stored = frame.quotient_stored
+    stride_0, padding_0, R, total = frame.stride_0, frame.padding_0, frame.R, frame.total
+    difference, stride_1, padding_1, S = frame.difference, frame.stride_1, frame.padding_1, frame.S
+    total_2, difference_2, condition = frame.total_2, frame.difference_2, frame.condition
+    divisor_override = frame.divisor_override
+    for tile in tiles(frame):
+        for i in tile:
+            difference_3 = index_P[i] * stride_0 - padding_0
+            rows = minimum(difference_3 + R, total) - maximum(difference_3, difference)
+            difference_4 = index_Q[i] * stride_1 - padding_1
+            columns = minimum(difference_4 + S, total_2) - maximum(difference_4, difference_2)
+            count = where(condition, rows * columns, divisor_override)
+            quotient_stored[i] = y_grad[i] / count
+
+
+def avg_pool2d_grad_kernel(frame):
+    y_grad, index_P, index_Q = frame.y_grad, frame.index_P, frame.index_Q
+    quotient_stored, x_grad = frame.quotient_stored, frame.x_grad
+    sum_value_slot, along_P_Q, stride_0 = frame.sum_value_slot, frame.along_P_Q, frame.stride_0
+    padding_0, R, total, difference = frame.padding_0, frame.R, frame.total, frame.difference
+    stride_1, padding_1, S, total_2 = frame.stride_1, frame.padding_1, frame.S, frame.total_2
+    difference_2, condition = frame.difference_2, frame.condition
+    divisor_override, along_H_W = frame.divisor_override, frame.along_H_W
+    for tile in tiles(frame):
+        for row in tile:
+            sum_value_so_far = running_sum(sum_value_slot, row)
+            for pq in sweep(along_P_Q, row, 0):
+                difference_3 = index_P[row, pq] * stride_0 - padding_0
+                rows = minimum(difference_3 + R, total) - maximum(difference_3, difference)
+                difference_4 = index_Q[row, pq] * stride_1 - padding_1
+                columns = minimum(difference_4 + S, total_2) - maximum(difference_4, difference_2)
+                count = where(condition, rows * columns, divisor_override)
+                quotient_anew = y_grad[row, pq] / count
+                quotient = quotient_stored[row, pq] if has(quotient_stored) else quotient_anew
+                accumulate(sum_value_so_far, pq, quotient)
+            sum_value = result(sum_value_so_far)
+            for hw in sweep(along_H_W, row, 1):
+                x_grad[row, hw] = sum_value
+
+
+def avg_pool2d_grad_hoisted_2(frame):
     index_P, index_Q, count_stored = frame.index_P, frame.index_Q, frame.count_stored
     stride_0, padding_0, R, total = frame.stride_0, frame.padding_0, frame.R, frame.total
     difference, stride_1, padding_1, S = frame.difference, frame.stride_1, frame.padding_1, frame.S
@@ -36,7 +78,7 @@ def avg_pool2d_grad_hoisted(frame):
 
 def avg_pool2d_grad_stage(frame):
     y_grad, index_P, index_Q = frame.y_grad, frame.index_P, frame.index_Q
-    count_stored, quotient_stored = frame.count_stored, frame.quotient_stored
+    count_stored, quotient_stored_2 = frame.count_stored, frame.quotient_stored_2
     stride_0, padding_0, R, total = frame.stride_0, frame.padding_0, frame.R, frame.total
     difference, stride_1, padding_1, S = frame.difference, frame.stride_1, frame.padding_1, frame.S
     total_2, difference_2, condition = frame.total_2, frame.difference_2, frame.condition
@@ -49,16 +91,16 @@ def avg_pool2d_grad_stage(frame):
             columns = minimum(difference_4 + S, total_2) - maximum(difference_4, difference_2)
             count_anew = where(condition, rows * columns, divisor_override)
             count = count_stored[i] if has(count_stored) else count_anew
-            quotient_stored[i] = y_grad[i] / count
+            quotient_stored_2[i] = y_grad[i] / count
 
 
-def avg_pool2d_grad_kernel(frame):
-    quotient_stored_shifted, x_grad = frame.quotient_stored_shifted, frame.x_grad
+def avg_pool2d_grad_kernel_2(frame):
+    quotient_stored_2_shifted, x_grad = frame.quotient_stored_2_shifted, frame.x_grad
     sum_value_slot, along_R_S = frame.sum_value_slot, frame.along_R_S
     for tile in tiles(frame):
         for row in tile:
             sum_value_so_far = running_sum(sum_value_slot, row)
             for rs in sweep(along_R_S, row, 0):
-                accumulate(sum_value_so_far, rs, quotient_stored_shifted[row, rs])
+                accumulate(sum_value_so_far, rs, quotient_stored_2_shifted[row, rs])
             sum_value = result(sum_value_so_far)
             x_grad[row] = sum_value

@@ -6,7 +6,7 @@ from opgen.core.signature import Numeric, Signature, Switch, Tensor
 from opgen.core.terms import Variable, promoted
 from opgen.runtime.binding import Call
 from opgen.runtime.op import Operator
-from opgen.runtime.scalars import minimum, where
+from opgen.runtime.scalars import minimum, specialize, where
 from opgen.runtime.tiling.nest import Counts, Loop, Nest, Reads, Running, Shift, Temporary, Writes
 from opgen.runtime.tiling.tiler import Tiler
 
@@ -74,6 +74,8 @@ def derive(call: Call) -> None:
     call.send("total_2", W + product_2)
     call.send("difference_2", -product_2)
     call.send("divisor_override", divisor_override)
+    whole = specialize((R == H) & (S == W) & (padding_0 == 0) & (padding_1 == 0))
+    call.specialize("whole", whole)
     call.locate("padding_0", padding_0)
     call.locate("padding_1", padding_1)
     call.locate("stride_0", stride_0)
@@ -85,6 +87,41 @@ def tile(tiler: Tiler) -> None:
     tiler.add(
         Nest(
             "avg_pool2d_grad_hoisted",
+            outer=("...", "P", "Q"),
+            views=(
+                Reads("y_grad", "y_grad"),
+                Counts("index_P", "P"),
+                Counts("index_Q", "Q"),
+                Writes("quotient_stored", "quotient_stored"),
+            ),
+            cost=15,
+            temporaries=(Temporary("quotient_stored", promoted(T), ("...", "P", "Q")),),
+            sources=("y_grad",),
+            serves=("...", "P", "Q"),
+            when=(("whole", True),),
+        ),
+    )
+    tiler.add(
+        Nest(
+            "avg_pool2d_grad_kernel",
+            outer=("...",),
+            views=(
+                Reads("y_grad", "y_grad", loop="along_P_Q", spared_by=("quotient_stored",)),
+                Counts("index_P", "P", loop="along_P_Q", spared_by=("quotient_stored",)),
+                Counts("index_Q", "Q", loop="along_P_Q", spared_by=("quotient_stored",)),
+                Reads("quotient_stored", "quotient_stored", loop="along_P_Q"),
+                Writes("x_grad", "x_grad", loop="along_H_W"),
+            ),
+            cost=0,
+            loops=(Loop("along_P_Q", ("P", "Q"), cost=1), Loop("along_H_W", ("H", "W"))),
+            phases=2,
+            running=(Running("sum_value_slot", promoted(T), "along_P_Q"),),
+            when=(("whole", True),),
+        ),
+    )
+    tiler.add(
+        Nest(
+            "avg_pool2d_grad_hoisted_2",
             outer=("P", "Q"),
             views=(
                 Counts("index_P", "P"),
@@ -94,6 +131,7 @@ def tile(tiler: Tiler) -> None:
             cost=14,
             temporaries=(Temporary("count_stored", promoted(DType.i64), ("P", "Q")),),
             serves=("...", "P", "Q"),
+            when=(("whole", False),),
         ),
     )
     tiler.add(
@@ -105,29 +143,30 @@ def tile(tiler: Tiler) -> None:
                 Counts("index_P", "P", spared_by=("count_stored",)),
                 Counts("index_Q", "Q", spared_by=("count_stored",)),
                 Reads("count_stored", "count_stored"),
-                Writes("quotient_stored", "quotient_stored"),
+                Writes("quotient_stored_2", "quotient_stored_2"),
             ),
             cost=1,
-            temporaries=(Temporary("quotient_stored", promoted(T), ("...", "P", "Q")),),
+            temporaries=(Temporary("quotient_stored_2", promoted(T), ("...", "P", "Q")),),
             sources=("y_grad",),
+            when=(("whole", False),),
         ),
     )
     tiler.add(
         Nest(
-            "avg_pool2d_grad_kernel",
+            "avg_pool2d_grad_kernel_2",
             outer=("...", "H", "W"),
             views=(
                 Reads(
-                    "quotient_stored_shifted",
-                    "quotient_stored",
+                    "quotient_stored_2_shifted",
+                    "quotient_stored_2",
                     loop="along_R_S",
                     shifts=(
                         Shift("P", 1, per="H"),
-                        Shift("P", -1, per="R"),
                         Shift("P", "padding_0"),
+                        Shift("P", -1, per="R"),
                         Shift("Q", 1, per="W"),
-                        Shift("Q", -1, per="S"),
                         Shift("Q", "padding_1"),
+                        Shift("Q", -1, per="S"),
                     ),
                     divisors=(("P", "stride_0"), ("Q", "stride_1")),
                 ),
@@ -137,6 +176,7 @@ def tile(tiler: Tiler) -> None:
             loops=(Loop("along_R_S", ("R", "S"), cost=1),),
             phases=1,
             running=(Running("sum_value_slot", promoted(T), "along_R_S"),),
+            when=(("whole", False),),
         ),
     )
 

@@ -44,9 +44,11 @@ def contract(graph: Graph) -> Graph:
 def folded(stage: Node) -> tuple[Node, ...]:
     """The values that a stage's loop computes at each step."""
     value = stage.children[0]
-    if isinstance(value, Apply) and value.primitive is FUSED_PRODUCT:
-        return value.arguments
-    return stage.children
+    return value.children if is_fused_product(value) else stage.children
+
+
+def is_fused_product(node: Node) -> bool:
+    return isinstance(node, Apply) and node.primitive is FUSED_PRODUCT
 
 
 def _negated(node: Node) -> Node | None:

@@ -4,6 +4,7 @@ from opgen.core.terms import Term
 from opgen.ir.nodes import Apply, Input, Node, Read, Reduce, Scan, Scatter
 from opgen.ir.walk import postorder, users
 from opgen.passes.affine import as_exact_quotient
+from opgen.passes.contract import is_fused_product
 from opgen.passes.graph import Graph
 
 
@@ -27,6 +28,11 @@ Stage = Reduce | Scan | Scatter | Stored
 def cut_at_shared_reads(graph: Graph) -> Graph:
     used_by = users(graph.roots)
 
+    def is_convolved(read: Read) -> bool:
+        """Whether it is a padded window times a filter, which takes each element many times."""
+        window = read.fallback is not None and any(len(at.dims) > 1 for at in read.positions)
+        return window and any(map(is_fused_product, used_by[read]))
+
     def worth_storing(node: Node) -> bool:
         """Copying it to each place would repeat costly work, and in a chain, exponentially."""
         readers = set(used_by[node])
@@ -34,7 +40,8 @@ def cut_at_shared_reads(graph: Graph) -> Graph:
         if not reads or node.uniform:
             return False
         # Only a load can leave such a division to tiling. Arithmetic would make it in each lane.
-        if any(as_exact_quotient(at) for read in reads for at in read.positions):
+        divided = any(as_exact_quotient(at) for read in reads for at in read.positions)
+        if divided or any(map(is_convolved, reads)):
             return not isinstance(node, Input | Stage)
         if len(readers) == 1:
             return False

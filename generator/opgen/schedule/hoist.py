@@ -13,7 +13,7 @@ from opgen.ir.walk import postorder
 from opgen.passes.contract import folded
 from opgen.passes.cuts import Stored
 from opgen.passes.reads import Load, computed_with, is_costly, operands
-from opgen.schedule.stages import Dims, Group, Sink, loop_dims
+from opgen.schedule.stages import Dims, Group, Sink, is_contraction, loop_dims
 
 Sources = frozenset[str] | None
 
@@ -53,6 +53,12 @@ def with_hoists(groups: list[Group], batched: frozenset[str]) -> list[Group]:
     return result
 
 
+def _does_arithmetic(value: Node) -> bool:
+    """A `conj` does not count, since it costs a real nothing."""
+    steps = (node for node in computed_with([value]) if not node.uniform)
+    return any(isinstance(node, Apply) and node.primitive.name != "conj" for node in steps)
+
+
 def _repeated(group: Group, batched: frozenset[str]) -> Iterator[tuple[Node, Dims]]:
     """The largest values worth hoisting, each with the dimensions of the loop that it is in."""
     sites = [(sink.value, sink.dims) for sink in group.sinks if not sink.fault]
@@ -61,6 +67,9 @@ def _repeated(group: Group, batched: frozenset[str]) -> Iterator[tuple[Node, Dim
         sites += [(value, loop) for value in folded(stage)]
     sweeps = any(loop != group.outer for _, loop in sites)
     varying = group_sources(group) or batched
+    # A contraction is quick only while it does nothing else, so its cheap factors count too.
+    pairs = (folded(stage) for stage in group.reductions if is_contraction(stage))
+    factors = {factor for pair in pairs for factor in pair if _does_arithmetic(factor)}
 
     def repeats(node: Node, loop: Dims) -> bool:
         if (
@@ -72,7 +81,9 @@ def _repeated(group: Group, batched: frozenset[str]) -> Iterator[tuple[Node, Dim
         sources = batch_sources([node])
         if not (node.dims < loop or (BATCH in loop and sources is not None and sources < varying)):
             return False
-        return is_costly(node) and not any(n in group.local for n in computed_with([node]))
+        return (is_costly(node) or node in factors) and not any(
+            n in group.local for n in computed_with([node])
+        )
 
     def largest(value: Node, loop: Dims) -> Iterator[Node]:
         nodes = postorder([value], lambda node: () if repeats(node, loop) else operands(node))

@@ -10,7 +10,7 @@ from opgen.core.terms import kinds
 from opgen.ir.nodes import Fold, Index, Input, Node, Reduce, Scatter
 from opgen.ir.walk import postorder
 from opgen.passes.contract import folded
-from opgen.passes.reads import Load
+from opgen.passes.reads import Load, is_costly
 from opgen.runtime.tiling.nest import Nest, Temporary, View, Writes
 from opgen.schedule.code import Assign, Call, Do, For, Literal, Local, Name, Statement, Subscript
 from opgen.schedule.frame import Declarations, Scope
@@ -58,6 +58,7 @@ def lower(group: Group, scope: Scope, name: str, sources: tuple[str, ...] | None
         scatters=bool(scatter),
         sources=sources,
         serves=None if group.serves is None else scope.ordered(group.serves),
+        cheap=group.serves is not None and not any(is_costly(s.value) for s in group.sinks),
         reports=tuple(sink.fault for sink in group.sinks if sink.fault),
         sums=group.sums,
         copies=_only_copies(group),

@@ -129,9 +129,13 @@ def _is_too_large(*groups: Group) -> bool:
 
 
 def _contractions(stages: Iterable[Node]) -> int:
-    """Counts the sums of products in which each factor serves many results."""
-    sums = ((stage, folded(stage)) for stage in stages if isinstance(stage, Reduce))
-    return sum(len(xs) == 2 and all(s.dims - x.dims for x in xs) for s, xs in sums)
+    return sum(is_contraction(stage) for stage in stages if isinstance(stage, Reduce))
+
+
+def is_contraction(stage: Reduce) -> bool:
+    """Whether it is a sum of products in which each factor serves many results."""
+    factors = folded(stage)
+    return len(factors) == 2 and all(stage.dims - factor.dims for factor in factors)
 
 
 def listed(dims: Iterable[str]) -> str:

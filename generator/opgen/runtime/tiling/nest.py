@@ -124,6 +124,8 @@ class Nest:
     """If given, it skips the axes of `...` along which all of these inputs are repeated."""
     serves: tuple[str, ...] | None = None
     """If given, it is optional: it spares a later loop over these dimensions repeated work."""
+    cheap: bool = False
+    """Whether that work is so little that only very many repeats pay for storing it."""
     reports: tuple[str, ...] = ()
     """The outputs whose IndexErrors it finds."""
     sums: str | None = None

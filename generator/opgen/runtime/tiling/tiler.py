@@ -21,7 +21,7 @@ from opgen.runtime.tiling.selection import Selected, select
 from opgen.runtime.tiling.strips import Strips, carrying, cut_into_strips, touched
 from opgen.runtime.tiling.workspace import Workspace
 
-HOIST_REPEATS = 4
+HOIST_REPEATS, CHEAP_HOIST_REPEATS = 4, 128
 HOIST_ELEMENTS = {Cpu: 512, Cuda: 1 << 20}
 """An optional kernel runs if its values are used this often, in a loop of this many elements."""
 
@@ -87,7 +87,8 @@ class Tiler:
 
     def _worth_hoisting(self, nest: Nest) -> bool:
         computed = count(self._axes(nest, {}), nest.outer)
-        least = max(HOIST_REPEATS * computed, HOIST_ELEMENTS[type(self._device)])
+        repeats = CHEAP_HOIST_REPEATS if nest.cheap else HOIST_REPEATS
+        least = max(repeats * computed, HOIST_ELEMENTS[type(self._device)])
         return count(self._geometry.axes, nest.serves or ()) >= least
 
     def _strips(self) -> Strips:
