@@ -1,6 +1,8 @@
-"""Times a tiny call, a new process, and calls that alternate with another library's."""
+"""Times tiny calls, a new process, and calls that alternate with another library's."""
 
 import argparse
+import itertools
+import math
 import os
 import statistics
 import subprocess
@@ -27,7 +29,7 @@ class Row(NamedTuple):
     peer: str
     theirs: float
     """In seconds, as is `ours`."""
-    limit: float
+    limit: float = math.inf
     """The greatest ratio that meets the target."""
 
     @property
@@ -36,7 +38,7 @@ class Row(NamedTuple):
 
 
 def measure(threads: int) -> list[Row]:
-    """The rows that take seconds, which are all but `cold`'s. Call it in a process of its own."""
+    """The rows that have a target and take seconds. Call it in a process of its own."""
     _use(threads)
     return [*start(), *tiny(), *mixed()]
 
@@ -53,6 +55,33 @@ def tiny() -> Iterator[Row]:
     yield Row("tanh of an [8, 128] array", ours, "np.tanh", theirs, 2.5)
     ours, theirs = _seconds(lambda: ops.tanh(t), lambda: torch.tanh(t))
     yield Row("tanh of an [8, 128] tensor", ours, "torch.tanh", theirs, 2)
+
+
+def changing() -> Iterator[Row]:
+    """Tiny calls that are more than a lookup."""
+    import torch
+
+    from opgen import ops
+
+    x, gradient = torch.randn(8, 128, requires_grad=True), torch.randn(8, 128)
+    ours, theirs = _seconds(
+        lambda: torch.autograd.grad(ops.tanh(x), x, gradient),
+        lambda: torch.autograd.grad(torch.tanh(x), x, gradient),
+    )
+    yield Row("tanh and its gradient, through autograd", ours, "torch.tanh", theirs)
+
+    param, *moments = state = tuple(torch.zeros(8, 128) for _ in range(3))
+    x.grad, steps = gradient, itertools.count(1)
+    ours, theirs = _seconds(
+        lambda: ops.adamw_step(param, gradient, *moments, next(steps), out=state),
+        torch.optim.AdamW([x], fused=True).step,
+    )
+    yield Row("adamw_step with a new `step`", ours, "fused AdamW", theirs)
+
+    shapes = itertools.product(range(2, 12), range(2, 12), range(2, 12), range(2, 12))
+    fresh = iter([torch.zeros(*shape, 4) for shape in sorted(shapes, key=math.prod)[:5000]])
+    ours, theirs = _seconds(lambda: ops.tanh(next(fresh)), lambda: torch.tanh(gradient))
+    yield Row("tanh of a tensor of a new shape", ours, "torch.tanh", theirs)
 
 
 def start() -> Iterator[Row]:
@@ -127,7 +156,7 @@ def _use(threads: int) -> None:
 
 
 def main() -> None:
-    groups = {each.__name__: each for each in (start, cold, tiny, mixed)}
+    groups = {each.__name__: each for each in (start, cold, tiny, changing, mixed)}
     parser = argparse.ArgumentParser("python -m benchmarks.overheads", description=__doc__)
     parser.add_argument("group", nargs="?", choices=groups, help="by default, all")
     parser.add_argument("--threads", type=positive, default=2, help="for every library")
@@ -137,7 +166,8 @@ def main() -> None:
     for group in [groups[options.group]] if options.group else groups.values():
         for each in group():
             times = map(microseconds, (each.ours, each.theirs))
-            row([each.name, each.peer, *times, f"{each.ratio:.2f}", f"{each.limit:.2f}"])
+            target = f"{each.limit:.2f}" if each.limit < math.inf else ""
+            row([each.name, each.peer, *times, f"{each.ratio:.2f}", target])
 
 
 if __name__ == "__main__":
