@@ -28,7 +28,7 @@ is_subtype = c_function("PyType_IsSubtype", INT)
 is_true = c_function("PyObject_IsTrue", INT)
 call_object = c_function("PyObject_Vectorcall")
 new_integer = c_function("PyLong_FromLongLong")
-as_integer = c_function("PyLong_AsSsize_t")
+as_integer = c_function("PyLong_AsLong")
 """For a number as large as an address, `PyLong_AsLongLong` goes by way of an array of bytes."""
 as_real = c_function("PyFloat_AsDouble", DOUBLE)
 new_tuple = c_function("PyTuple_New")
