@@ -36,10 +36,7 @@ def load(place: Place) -> list[Vector]:
     if place.scattered is not None:
         return _load_scattered(place, *place.scattered)
     if place.layout is Layout.REPEATED:
-        live = _any_live(place)
-        if place.bundled and live is not None:
-            return _load_or_zero(place, live)
-        return place.load_lane(0, live, ALIGN)
+        return place.load_lane(0, _any_live(place), ALIGN)
     if place.layout is Layout.DILATED:
         return separate(expanding_load(place.pointer(), _mask(place)), place.parts)
     if place.spacing is not None:
@@ -65,19 +62,6 @@ def load(place: Place) -> list[Vector]:
         place.whole(), lambda: [Vector(builder().load(pointer, align=ALIGN))], partly
     )
     return separate(numbers, place.parts)
-
-
-def _load_or_zero(place: Place, live: Vector) -> list[Vector]:
-    """Chooses the address, which takes no branch and leaves the load free to broadcast."""
-    emit, name = builder(), "zeros"
-    if name not in emit.module.globals:
-        zeros = ir.GlobalVariable(emit.module, ir.ArrayType(I64, 2), name)
-        zeros.linkage, zeros.global_constant = "internal", True
-        zeros.initializer = zeros.value_type(None)
-    pointer = place.pointer()
-    chosen = emit.select(live.value, pointer, emit.bitcast(emit.module.globals[name], pointer.type))
-    parts = (emit.gep(chosen, [I64(part)]) for part in range(place.parts))
-    return [Vector(emit.load(part, align=ALIGN)) for part in parts]
 
 
 def _load_spaced(place: Place, spacing: int) -> list[Vector]:

@@ -55,7 +55,7 @@ class PackedPanel:
         return self.packed.at(position.slot).get()
 
     def _turn(self, row: Row, sweep: Sweep) -> None:
-        """Transposes each stretch of adjacent elements. Masked lanes are left holding anything."""
+        """Transposes each stretch of adjacent elements."""
 
         def stretch(step: Vector) -> Sequence[Vector]:
             at, left = sweep.at(step), sweep.stop - step
@@ -64,7 +64,9 @@ class PackedPanel:
             (start,) = self.packed.at(step - sweep.begin).pointers
             target = builder().bitcast(start, place.origin.type)
             lanes = least(row.end - row.first, row.walk.lanes)
-            turn(place.pointer(), place.stride, lanes, count, target, step.like(row.walk.lanes))
+            pitch = step.like(row.walk.lanes)
+            # Masked lanes get copies: what was there before could be subnormal, and so slow.
+            turn(place.pointer(), place.stride, lanes, count, target, pitch, fills=True)
             return [step + count]
 
         loop(lambda step: step < sweep.stop, stretch, sweep.begin)

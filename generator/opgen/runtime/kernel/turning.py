@@ -65,9 +65,19 @@ class Turned:
 
 
 def turn(
-    source: ir.Value, stride: Vector, rows: Vector, columns: Vector, target: ir.Value, pitch: Vector
+    source: ir.Value,
+    stride: Vector,
+    rows: Vector,
+    columns: Vector,
+    target: ir.Value,
+    pitch: Vector,
+    *,
+    fills: bool = False,
 ) -> None:
-    """`target[c * pitch + r] = source[r * stride + c]`, and anything in the rest of a square."""
+    """`target[c * pitch + r] = source[r * stride + c]`, and anything in the rest of a square.
+
+    If it `fills`, the last row is repeated up to the pitch.
+    """
     bits = filled(source.type.pointee, 1, 0).width
     side = min(SQUARE, setting().register_bits // bits)
 
@@ -95,7 +105,7 @@ def turn(
         loop(lambda left: left < columns, step, top.like(0))
         return [top + side]
 
-    loop(lambda top: top < rows, band, rows.like(0))
+    loop(lambda top: top < (pitch if fills else rows), band, rows.like(0))
 
 
 def _at(origin: ir.Value, offset: Vector) -> ir.Value:

@@ -5,7 +5,7 @@ from opgen.runtime.lanes.approximation import at_most, flipped, has_pieces, in_p
 from opgen.runtime.lanes.control import patched
 from opgen.runtime.lanes.exponentials import exp, gaussian
 from opgen.runtime.lanes.machine import absolute, multiply_add
-from opgen.runtime.lanes.vector import Vector, select
+from opgen.runtime.lanes.vector import Vector, piecewise, select
 
 _SATURATES = {32: 4.0, 64: 6.0}
 """Here erf x rounds to one."""
@@ -25,12 +25,14 @@ def erf(x: Vector) -> Vector:
 
 
 def erfc(x: Vector) -> Vector:
-    if has_pieces(x):
-        right = in_pieces(at_most(absolute(x), _LAST_PIECE), tables.ERFC_PIECES)
-        right = patched(right, x > _LAST_PIECE, lambda: _tail(x))
-    else:
-        right = _tail(x)
+    # A register at a time, so that one far argument sends only its own register the long way.
+    right = piecewise(_by_pieces, 16, x) if has_pieces(x) else _tail(x)
     return select(x < 0, 2 - right, right)
+
+
+def _by_pieces(x: Vector) -> Vector:
+    near = in_pieces(at_most(absolute(x), _LAST_PIECE), tables.ERFC_PIECES)
+    return patched(near, x > _LAST_PIECE, lambda: _tail(x))
 
 
 def _tail(x: Vector) -> Vector:
