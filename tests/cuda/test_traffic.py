@@ -35,5 +35,10 @@ def test_no_sector_is_asked_for_twice(label):
     assert ratios(label) == [1, 1, 1]
 
 
+def test_reads_with_a_short_stride_go_to_neighbouring_threads():
+    """Each of the three steps of a row touches all of its sectors."""
+    assert ratios("sum:R=4096,C=3,axis=-1") == [(3 * 3 + 1) / (3 + 1), 1, 1]
+
+
 def test_a_split_softmax_reads_its_input_three_times_and_little_else():
     assert ratios("softmax:R=384,C=128,axis=0") == pytest.approx([2.15, 2.15, 2.1], abs=0.1)

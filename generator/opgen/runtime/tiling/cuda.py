@@ -50,14 +50,16 @@ def vectors(problem: Problem) -> Vectors:
     One shuffle serves all the short rows in a warp, so folding costs each of them little.
     """
     atomic = problem.nest.scatters
-    return Vectors(8, _blocked_cost, keeps_loads=True, atomic=atomic, folding=2, fits_rows=True)
+    return Vectors(
+        8, _blocked_cost, keeps_loads=True, atomic=atomic, folding=2, coalesces=True, fits_rows=True
+    )
 
 
 def _blocked_cost(problem: Problem, vectors: Vectors) -> float | None:
     *_, rows, run = problem.runs[OUTER]
     reused = problem.reused(-1, -2)
     shares = reused or any(problem.cost(loop, constant_along=rows) for loop in problem.inner)
-    if not shares or problem.is_long_sum or rows.size < 2 * PANEL_STEPS or run.size < vectors.lanes:
+    if not shares or problem.is_long_sum or rows.size < PANEL_STEPS or run.size < vectors.lanes:
         return None
     unpacked = (p for p in problem.views.values() if not (p in reused and p.can_pack))
     narrow = any(placed.in_memory and placed.goes_by_lane(run) for placed in unpacked)
@@ -137,9 +139,11 @@ def _patched(problem: Problem) -> Plan:
 
 
 def _blocked(problem: Problem) -> Plan:
-    """A thread holds 4 by 8 sums of one f32, and fewer where it needs more for each."""
+    """A thread holds 4 by 8 sums of one f32, and fewer where each needs more or rows are few."""
     state = problem.value_bytes * len(problem.running)
     copies = 8 if state <= 4 else 4 if state <= 8 else 2
+    needed = power_of_two(ceil_div(problem.runs[OUTER][-2].size, PANEL_STEPS))
+    copies = min(copies, max(needed, 2))
     walk = _grouped(problem, OUTER, {}, may_shift=False, widest=4)
     walks = {OUTER: replace(walk, lanes=4, threads=PANEL_STEPS, copies=copies, stacked=PANEL_STEPS)}
     for loop in problem.inner:
@@ -234,7 +238,7 @@ def _column_walks(problem: Problem, lead: dict[str, str]) -> dict[str, Walk]:
     walk = _grouped(problem, OUTER, lead, may_shift=not problem.inner, widest=widest)
     # A reduction's lanes each need state as well.
     lanes = min(max(walk.width, 4), widest) if problem.inner else _pointwise_lanes(problem, walk)
-    if not problem.inner and _reads_go_by_lane(problem, walk.width, lead.get(OUTER, "")):
+    if _reads_go_by_lane(problem, walk.width, lead.get(OUTER, "")):
         walk = Walk(len(outer))
         lead.clear()
     size = _padded(outer[-1].size, walk)

@@ -41,6 +41,8 @@ class Vectors:
     """The longest row that it sweeps with no loop."""
     shuffles: bool = False
     """Whether it can load whole registers and rearrange them, in place of going lane by lane."""
+    coalesces: bool = False
+    """Whether lanes that are loaded one by one share the cost of memory that is close."""
     fits_rows: bool = False
     """Whether a vector is cut to the length of a short row, and so wastes no lane on it."""
 
@@ -151,4 +153,7 @@ def access_cost(placed: Placed, run: Run, vectors: Vectors) -> float:
         return 1 + placed.bounds
     if vectors.shuffles and placed.is_spaced_along(run):
         return 1 + abs(run.strides[placed.view.name]) + placed.bounds
-    return _STRIDED_WRITE if isinstance(placed.view, Writes) else _STRIDED_READ
+    by_lane = _STRIDED_WRITE if isinstance(placed.view, Writes) else _STRIDED_READ
+    if vectors.coalesces and not placed.gathers_along(run):
+        return by_lane * min(abs(run.strides[placed.view.name]) / vectors.lanes, 1) + placed.bounds
+    return by_lane
