@@ -13,7 +13,7 @@ from benchmarks.workload import Span, Workload
 FOOTPRINTS = {
     "tiny": (2 << 10, 16 << 10),
     "cache": (256 << 10, 4 << 20),
-    "large": (72 << 20, 120 << 20),
+    "large": (72 << 20, 100 << 20),
 }
 """Bytes of inputs and result."""
 WORK = {"tiny": (1 << 13, 1 << 15), "cache": (1 << 22, 1 << 26), "large": (1 << 29, 1 << 32)}
