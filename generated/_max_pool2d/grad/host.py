@@ -117,7 +117,7 @@ def tile(tiler: Tiler) -> None:
                 Writes("condition_stored", "condition_stored"),
             ),
             cost=7,
-            temporaries=(Temporary("condition_stored", promoted(DType.bool), ("P", "R")),),
+            temporaries=(Temporary("condition_stored", promoted(DType.bool), ("R", "P")),),
             serves=("...", "P", "Q", "R", "S"),
         ),
     )
@@ -131,7 +131,7 @@ def tile(tiler: Tiler) -> None:
                 Writes("condition_stored_2", "condition_stored_2"),
             ),
             cost=7,
-            temporaries=(Temporary("condition_stored_2", promoted(DType.bool), ("Q", "S")),),
+            temporaries=(Temporary("condition_stored_2", promoted(DType.bool), ("S", "Q")),),
             serves=("...", "P", "Q", "R", "S"),
         ),
     )
@@ -147,7 +147,7 @@ def tile(tiler: Tiler) -> None:
                 Writes("total_stored", "total_stored"),
             ),
             cost=10,
-            temporaries=(Temporary("total_stored", promoted(DType.i64), ("P", "Q", "R", "S")),),
+            temporaries=(Temporary("total_stored", promoted(DType.i64), ("R", "S", "P", "Q")),),
             serves=("...", "P", "Q", "R", "S"),
         ),
     )

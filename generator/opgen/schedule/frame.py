@@ -39,6 +39,8 @@ class Scope:
     namer: Namer
     selective: bool
     """Whether a call can do without some of the outputs."""
+    tensor_dims: Dims
+    """Those of the inputs and outputs."""
     dilated: Mapping[Node, tuple[str, ...]]
     """The dimensions of stages that are read at divided positions, best when they come last."""
 

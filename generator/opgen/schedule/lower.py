@@ -33,6 +33,8 @@ def lower(group: Group, scope: Scope, name: str, sources: tuple[str, ...] | None
         if not (sink.output or sink.fault):
             hint = f"{suggest(sink.value, scope.names)}_stored"
             last = scope.ordered(scope.dilated.get(sink.value, ())) or _fastest_dims(sink.value)
+            if group.serves is not None and not last:  # Vectors seldom lie along a window's taps.
+                last = scope.ordered(sink.dims & scope.tensor_dims)
             temporaries.append(scope.add_temporary(hint, held_as(sink.value), sink.dims, last))
             scope.temporaries[sink.value] = temporaries[-1].name
     scatter = next((stage for stage in group.local if isinstance(stage, Scatter)), None)

@@ -89,8 +89,9 @@ def schedule(op: Op) -> Program:
     integers = Namer()
     located = {node: integers.claim(suggest(node, known)) for node in coefficients(roots)}
     dilated = {node.source: node.divided for node in postorder(roots) if isinstance(node, Load)}
+    public = cases[0].graph.tensor_dims
     selective = bool(signature.cotangents)
-    scope = Scope(list(order), known, sent, located, names, {}, namer, selective, dilated)
+    scope = Scope(list(order), known, sent, located, names, {}, namer, selective, public, dilated)
 
     batched = frozenset(tensor.name for tensor in signature.inputs if BATCH in tensor.dims)
     groups = {group: case for case in cases for group in with_hoists(case.groups, batched)}
