@@ -56,3 +56,15 @@ def test_a_scatter_of_bools_is_shared_among_threads(tmp_path, fold):
         compare(op, package, [Resolver(op).resolve(Case({}, {"M": (501,), "N": (301,)}))])
         x, w = TensorType((131_101,), "bool"), TensorType((301,), "f32")
         assert any(each.parts > 1 for each in package.FOp.tiling(x, w, device="cuda").launches)
+
+
+@pytest.mark.parametrize(("a", "b"), [(8, 2), (-8, -2), (8, 0), (7, 2)])
+def test_an_exact_quotient_whose_divisor_may_be_negative_is_divided_once(agrees, a, b):
+    agrees(
+        """op f(x: f32[N, D], a: int, b: int) -> (y: f32[D]) {
+            y = x[N = where(a % b == 0, a // b, -1), else 0]
+        }""",
+        {"a": a, "b": b},
+        N=10,
+        D=3,
+    )

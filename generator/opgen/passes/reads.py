@@ -142,7 +142,7 @@ def make_loads(graph: Graph, signature: Signature) -> Graph:
         for dim, position in zip(read.along, read.positions, strict=True):
             dividend, divisor = as_exact_quotient(position) or (position, None)
             if divisor and (dim in irregular or facts.range(divisor).low <= 0):
-                dividend = position
+                dividend, divisor = position, None
             affine = as_affine(dividend, admits)
             if not affine or (dim in irregular and affine != _mirror(dim)):
                 gathered[dim] = position
