@@ -10,6 +10,7 @@
 #
 #       The dtype is int64 if all three are integers, and otherwise float32. Unlike NumPy's, each number  # noqa: E501
 #       is computed in float64 and then converted as `cast` does, so integers must be below 2^52.
+#       A `stop` of NaN counts as left out.
 #       """
 #       # The default of `stop` is NaN. It is computed, since a literal would count as a real.
 #       let first = where(isnan(stop), 0, start)
@@ -97,5 +98,6 @@ def arange(
 
     The dtype is int64 if all three are integers, and otherwise float32. Unlike NumPy's, each number
     is computed in float64 and then converted as `cast` does, so integers must be below 2^52.
+    A `stop` of NaN counts as left out.
     """
     return OPERATOR.call((), (start, stop, step, dtype), out, device=device)

@@ -6,7 +6,7 @@ import pytest
 import torch
 from torch.nn import functional
 
-from opgen import ops
+from opgen import DTypeError, ops
 
 pytestmark = pytest.mark.usefixtures("target")
 
@@ -46,6 +46,19 @@ def test_parameters_mean_what_they_do_in_torch(name, shapes, settings):
         lambda *inputs: getattr(functional, name)(*inputs, *settings),
         whole_numbers(*shapes),
     )
+
+
+def test_a_flag_in_torchs_place_for_it_is_not_taken_for_a_number():
+    (x,) = whole_numbers((1, 3, 4))
+    for _ in range(3):  # Enough for a plan and a shortcut, which must tell 1 from True.
+        ops.attention(x, x, x, None, 0, 1)
+    with pytest.raises(DTypeError, match="`scale` must be a number and not a bool"):
+        ops.attention(x, x, x, None, 0, True)
+    with pytest.raises(DTypeError, match="`p` must be a number and not a bool"):
+        ops.dropout(x, 0, True)
+    with pytest.raises(DTypeError, match="`padding` must be a number and not a bool"):
+        ops.max_pool2d(x, 2, 2, (0, True))
+    assert ops.full(1, True).tolist() == [1]
 
 
 def test_the_padding_of_a_pool_never_wins():

@@ -18,6 +18,13 @@ def or_default(parameter: Attribute, value: Any) -> Any:
     return parameter.default
 
 
+def refuse_bools(parameter: Numeric, given: Any) -> None:
+    """A bool for a quantity is an argument in the wrong place. A `value: T` is data, and may be."""
+    numbers = given if isinstance(given, tuple) else (given,)
+    if isinstance(parameter.dtype, DType) and any(type(each) is bool for each in numbers):
+        raise DTypeError(f"`{parameter.name}` must be a number and not a bool, but is {given!r}")
+
+
 def check_numbers(parameter: Numeric, dtype: DType, value: Any) -> list[Value]:
     """The value of a number parameter, or of each place in a tuple."""
     if parameter.length is None or not isinstance(value, tuple):

@@ -21,7 +21,13 @@ from opgen.core.signature import (
 from opgen.core.terms import Term, resolve
 from opgen.runtime import scalars
 from opgen.runtime.binding import shapes
-from opgen.runtime.binding.attributes import check_axes, check_choice, check_numbers, or_default
+from opgen.runtime.binding.attributes import (
+    check_axes,
+    check_choice,
+    check_numbers,
+    or_default,
+    refuse_bools,
+)
 from opgen.runtime.binding.dtypes import Evidence, bind_dtypes, storage
 from opgen.runtime.binding.numbers import KINDS, converter
 from opgen.runtime.formulas import Formula, Value
@@ -235,6 +241,7 @@ class Call:
             elif isinstance(parameter, Switch):
                 self._choices[parameter.name] = check_choice(parameter, value)
             else:
+                refuse_bools(parameter, attributes[place])
                 self._take_numbers(parameter, value, [place])
         pairs = zip(self.signature.inputs, self.inputs, strict=True)
         real = {x.name for x, given in pairs if _is_array(given) and given.dtype.kind >= Kind.REAL}
