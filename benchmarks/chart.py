@@ -17,6 +17,10 @@ _COLORS = {"forward": "#2a6fb0", "backward": "#e08a1e"}
 _TICKS = {1 / 8: "≤1/8", 1 / 4: "1/4", 1 / 2: "1/2", 1: "1", 2: "2", 4: "4", 8: "8", 16: "≥16"}
 
 
+def _on_scale(speed_up: float) -> float:
+    return min(max(speed_up, min(_TICKS)), max(_TICKS))
+
+
 def write(run: Run, path: Path) -> None:
     timed, rng = [each for each in run.results if each.speed_up()], Random(0)
     groups = [name for name in GROUPS if any(r.case.workload.group == name for r in timed)]
@@ -27,11 +31,11 @@ def write(run: Run, path: Path) -> None:
         panel.axvspan(min(_TICKS) / 1.3, 1, color="0.95")
         for direction, color in _COLORS.items():
             dots = [each for each in sized if each.case.direction == direction]
-            across = [min(max(each.speed_up(), min(_TICKS)), max(_TICKS)) for each in dots]
+            across = [_on_scale(each.speed_up()) for each in dots]
             down = [groups.index(r.case.workload.group) + rng.uniform(-0.25, 0.25) for r in dots]
             panel.scatter(across, down, 12, color, alpha=0.7, linewidths=0, label=direction)
         rows = [[r.speed_up() for r in sized if r.case.workload.group == name] for name in groups]
-        means = {at: geometric_mean(found) for at, found in enumerate(rows) if found}
+        means = {at: _on_scale(geometric_mean(found)) for at, found in enumerate(rows) if found}
         panel.scatter(means.values(), means.keys(), 200, "black", "|", label="geometric mean")
         panel.set(title=_TITLES[size], xscale="log", xlim=(min(_TICKS) / 1.3, max(_TICKS) * 1.3))
         panel.set_xticks(list(_TICKS), _TICKS.values())
