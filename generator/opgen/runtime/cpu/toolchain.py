@@ -119,6 +119,8 @@ def _c_wrapper(context: Any, description: Any, symbol: str) -> ir.Module:
     )
     wrapper = ir.Function(module, wrapper_type, symbol)
     wrapper.attributes.add("nounwind")
+    # Else LLVM spills registers unaligned, and one that straddles two pages can halve the speed.
+    wrapper.attributes.alignstack = processor.vector_bytes()
     builder = ir.IRBuilder(wrapper.append_basic_block())
     status, result = context.call_conv.call_function(
         builder, callee, returned, arguments, wrapper.args
