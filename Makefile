@@ -9,7 +9,8 @@ BIN := .venv/bin
 test: lint
 	$(BIN)/opgen build --check
 	$(BIN)/opgen build --check gpu/forms.opspec -o gpu/forms
-	$(BIN)/pytest -n 2 tests $(if $(filter 1,$(FULL)),,-m "not full")
+	OPGEN_TEST_CALLS=$(if $(filter 1,$(FULL)),1000000,100000) \
+		$(BIN)/pytest -n 2 tests $(if $(filter 1,$(FULL)),,-m "not full")
 	OPGEN_TEST_BRIEF=$(if $(filter 1,$(FULL)),0,1) $(BIN)/pytest -n 2 generated
 
 lint: .venv/dev-installed

@@ -1,5 +1,7 @@
 """Each limit of docs/language.md gives a short error, and what is below it builds."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 
@@ -65,9 +67,14 @@ def test_long_is_not_deep():
     ],
     ids=["fns", "ops"],
 )
-def test_exponential_inlining_is_refused(link):
+def test_exponential_inlining_is_refused_in_bounded_memory(link):
     chain = [link.format(level + 1, level) for level in range(40)]
-    error = refusal("\n".join(["fn g0(x) = x + 1", *chain, OP.format("y = g40(x)")]))
+    tracemalloc.start()
+    try:
+        error = refusal("\n".join(["fn g0(x) = x + 1", *chain, OP.format("y = g40(x)")]))
+        assert tracemalloc.get_traced_memory()[1] < 200 << 20
+    finally:
+        tracemalloc.stop()
     (only,) = error.diagnostics
     assert "more than 20,000 operations" in only.message
 
