@@ -90,8 +90,9 @@ def test_kernels(case):
     for device in ("cpu", "cuda"):
         tiling = fused.tiling(*arrays, device=device)
         assert len(tiling.launches) == kernels, explanation
-        # A contraction packs its operands into the workspace.
-        if all(launch.key.form != "blocked" for launch in tiling.launches):
+        # A tile's packed or transposed copy of an operand is in the workspace too.
+        entries = (entry for launch in tiling.launches for _, entry in launch.key.entries)
+        if not any(getattr(entry, "panel", None) for entry in entries):
             assert (tiling.workspace_bytes > 0) == (reason is not None)
     assert reason is None or reason in explanation, explanation
     got, expected = fused(*arrays), function(*(each.astype("f8") for each in arrays))
