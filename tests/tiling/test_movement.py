@@ -24,8 +24,18 @@ def accesses(builder, *arguments, **keywords):
 def test_a_transposed_input_is_turned_square_by_square(dtype):
     for rows, columns in [(256, 512), (1031, 257), (17, 1500), (300, 319)]:
         x = numbers((columns, rows), dtype).T
-        assert accesses(ops.NegativeOp, x)[1]["x"].panel is Panel.TURNED
+        assert Panel.TURNED in [view.panel for view in accesses(ops.NegativeOp, x)[1].values()]
         np.testing.assert_array_equal(ops.negative(x), -x)
+
+
+@pytest.mark.parametrize("dtype", ["int8", "float32", "float64"])
+def test_one_output_is_turned_in_place_of_two_inputs(dtype):
+    for rows, columns in [(256, 512), (1031, 257), (300, 319)]:
+        x, y = numbers((2, columns, rows), dtype).swapaxes(1, 2)
+        assert accesses(ops.SubtractOp, x, y)[1]["y"].panel is Panel.TURNED
+        memory = np.full((rows + 2, columns + 2), GUARD, dtype)
+        ops.subtract(x, y, out=memory[1:-1, 1:-1])
+        np.testing.assert_array_equal(memory, np.pad(x - y, 1, constant_values=GUARD))
 
 
 @pytest.mark.parametrize(("axis", "form"), [(1, Form.ROWS), (0, Form.COLUMNS)])
@@ -42,11 +52,14 @@ def test_sweeps_read_a_turned_copy(axis, form):
     ("step", "dtype"),
     [(-1, "int8"), (2, "float32"), (3, "int16"), (4, "float64"), (-1, "complex64")],
 )
-def test_a_small_stride_is_picked_from_whole_registers(step, dtype):
+def test_a_small_stride_goes_through_whole_registers(step, dtype):
     for size in (1024, 1025, 1087):
         x = numbers(size * abs(step), dtype)[::step]
         assert accesses(ops.NegativeOp, x)[1]["x"].spacing == step
-        np.testing.assert_array_equal(ops.negative(x), -x)
+        memory, expected = np.full((2, size * abs(step) + 2), GUARD, dtype)
+        expected[1:-1][::step] = -x
+        ops.negative(x, out=memory[1:-1][::step])
+        np.testing.assert_array_equal(memory, expected)
 
 
 @pytest.mark.parametrize(

@@ -155,3 +155,5 @@ BUILTINS: dict[str, Callable[[Lowering, tree.Call], Node]] = {
     "index": _index,
     "cast": _cast,
 }
+RESERVED = BUILTINS.keys() - {"specialize"}
+"""A built-in that is newer than a release yields to a spec's own definition, so that specs last."""

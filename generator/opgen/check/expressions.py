@@ -10,7 +10,7 @@ from typing import assert_never
 
 from opgen.check import advice, names
 from opgen.check.arguments import match_arguments
-from opgen.check.builtins import BUILTINS, pointwise
+from opgen.check.builtins import BUILTINS, RESERVED, pointwise
 from opgen.check.inline import inline
 from opgen.check.scope import MAX_NESTING, Callees, Scope
 from opgen.check.sites import Site
@@ -186,12 +186,13 @@ class Lowering:
             raise advice.respelled(inner, word, message, f"join conditions with `{word}`")
 
     def _call(self, call: tree.Call) -> Value:
-        if call.callee.text in BUILTINS:
-            return BUILTINS[call.callee.text](self, call)
+        name = call.callee.text
+        if name in RESERVED or (name in BUILTINS and name not in self.scope.callees.own):
+            return BUILTINS[name](self, call)
         callee = self.scope.callee(call, BUILTINS)
         if isinstance(callee, Op):
             return inline(self, call, callee)
-        given = match_arguments(call, [name.text for name in callee.parameters])
+        given = match_arguments(call, [each.text for each in callee.parameters])
         values = dict(zip(given, each_of(self.value, given.values()), strict=True))
         # Only the outermost call is shown, which is the one in the op.
         notes = (Note(call.span, f"in this call of `{call.callee.text}`"),)

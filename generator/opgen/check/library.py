@@ -10,7 +10,7 @@ from pathlib import Path
 from opgen.check import names
 from opgen.check.body import check_op
 from opgen.check.bounds import prove_bounds
-from opgen.check.builtins import BUILTINS
+from opgen.check.builtins import RESERVED
 from opgen.check.expressions import check_fn
 from opgen.check.files import read, spec_files
 from opgen.check.scope import Callees
@@ -107,7 +107,7 @@ def _by_name(parsed: Iterable[tree.Definition], faults: Faults) -> dict[str, tre
                 raise names.redefined(name, first.name.span)
             if isinstance(definition, tree.OpDefinition):
                 package.add(name)
-            elif name.text in BUILTINS:
+            elif name.text in RESERVED:
                 message = f"`{name.text}` is a built-in, so this fn could never be called"
                 raise fault(name.span, message, "choose another name")
     return definitions
@@ -115,7 +115,7 @@ def _by_name(parsed: Iterable[tree.Definition], faults: Faults) -> dict[str, tre
 
 def _calls(definition: tree.Definition, defined: Container[str]) -> dict[str, Span]:
     called = (node.callee for node in definition.walk() if isinstance(node, tree.Call))
-    own = (name for name in called if name.text not in BUILTINS and name.text != "wide")
+    own = (name for name in called if name.text not in RESERVED and name.text != "wide")
     return {name.text: name.span for name in own if name.text in defined}
 
 

@@ -6,16 +6,16 @@ from dataclasses import replace
 from llvmlite import ir
 
 from opgen.runtime.cpu.masked import ALIGN, expanding_load, masked_load, masked_store
+from opgen.runtime.cpu.spaced import Spaced
 from opgen.runtime.cpu.streaming import Ring, stream
 from opgen.runtime.kernel.counting import least
 from opgen.runtime.kernel.flow import either
 from opgen.runtime.kernel.place import Place, from_lanes, interleave, separate
-from opgen.runtime.lanes.context import assembly, builder, call, mangle
+from opgen.runtime.lanes.context import assembly, builder, call, mangle, setting
 from opgen.runtime.lanes.control import any_lane
 from opgen.runtime.lanes.permutes import can_permute, permuted
 from opgen.runtime.lanes.ramps import lanes_below
 from opgen.runtime.lanes.vector import (
-    I1,
     I8,
     I32,
     I64,
@@ -40,7 +40,7 @@ def load(place: Place) -> list[Vector]:
     if place.layout is Layout.DILATED:
         return separate(expanding_load(place.pointer(), _mask(place)), place.parts)
     if place.spacing is not None:
-        return _load_spaced(place, place.spacing)
+        return Spaced(place, place.spacing).load()
     if place.layout is Layout.STRIDED:
         lanes = range(position.walk.lanes)
         return either(
@@ -64,33 +64,6 @@ def load(place: Place) -> list[Vector]:
     return separate(numbers, place.parts)
 
 
-def _load_spaced(place: Place, spacing: int) -> list[Vector]:
-    """Loads from the lowest lane's element to the highest one's, and picks the lanes from that."""
-    lanes, parts, gap = place.position.walk.lanes, place.parts, abs(spacing)
-    lowest, count = place.pointer(0 if spacing > 0 else lanes - 1), lanes * parts
-    order = range(lanes) if spacing > 0 else range(lanes - 1, -1, -1)
-    wanted = [lane * gap * parts + part for lane in order for part in range(parts)]
-
-    def register(start: int, size: int) -> ir.Value:
-        type_ = shaped(place.element, size).as_pointer()
-        return builder().bitcast(builder().gep(lowest, [I64(start)]), type_)
-
-    def whole() -> list[Vector]:
-        # The last register is moved back, so that it ends with the last element.
-        last, back = (gap - 1) * count, (gap - 1) * parts
-        starts = [*range(0, last, count), last - back]
-        loaded = [Vector(builder().load(register(at, count), align=ALIGN)) for at in starts]
-        return [join(loaded).pick([at + back * (at >= last) for at in wanted])]
-
-    def masked() -> list[Vector]:
-        live = join([place.live(), filled(I1, lanes, 0)])
-        owners = {at: number // parts for number, at in enumerate(wanted)}
-        mask = live.pick([owners.get(at, lanes) for at in range(gap * count)])
-        return [masked_load(register(0, gap * count), mask).pick(wanted)]
-
-    return separate(either(place.whole(), whole, masked)[0], parts)
-
-
 def store(place: Place, parts: Sequence[Vector]) -> None:
     position = place.position
 
@@ -102,6 +75,8 @@ def store(place: Place, parts: Sequence[Vector]) -> None:
         _scatter(place, parts)
     elif place.layout is Layout.REPEATED:
         place.store_lane(0, _any_live(place), parts, ALIGN)
+    elif place.spacing is not None and setting().avx512:  # Elsewhere, masked stores are slow.
+        Spaced(place, place.spacing).store(parts)
     elif place.layout is Layout.STRIDED:
         either(position.all_live(), each_lane, lambda: _scatter(place, parts))
     else:

@@ -27,8 +27,18 @@ class Tile:
     turned: tuple[Turned, ...]
 
     def enter(self) -> None:
-        for view in self.turned:
-            view.fill(self.first, self.size, self.size.like(1))
+        self._exchange(written=False)
+
+    def leave(self) -> None:
+        self._exchange(written=True)
+
+    def _exchange(self, *, written: bool) -> None:
+        for each in self.turned:
+            if each.view.access.written is written:
+                each.exchange(self.first, *self._extent())
+
+    def _extent(self) -> tuple[Vector, Vector]:
+        return self.size, self.size.like(1)
 
     def bounds(self) -> tuple[Vector, Vector, int | None]:
         return _steps(self.size.like(0), self.size, self.first.walk.span)
@@ -39,17 +49,11 @@ class Tile:
 
 
 @dataclass(frozen=True, eq=False)
-class Patch:
-    """A tile that is one vector wide, and takes its rows one at a time."""
+class Patch(Tile):
+    """A tile that is one vector wide, and takes its `size` rows one at a time."""
 
-    first: Row
-    size: Vector
-    turned: tuple[Turned, ...]
-
-    def enter(self) -> None:
-        row = self.first
-        for view in self.turned:
-            view.fill(row, least(row.end - row.first, row.walk.lanes), self.size)
+    def _extent(self) -> tuple[Vector, Vector]:
+        return least(self.first.end - self.first.first, self.first.walk.lanes), self.size
 
     def bounds(self) -> tuple[Vector, Vector, int | None]:
         return self.size.like(0), self.size, 1
@@ -155,7 +159,7 @@ class Tiles:
         if any(isinstance(entry, Access) and entry.stream for _, entry in self.key.entries):
             streaming.finish()
 
-    def at(self, step: Vector) -> Tile | Patch | Stack:
+    def at(self, step: Vector) -> Tile | Stack:
         key, walk, zero = self.key, self.key.walk(OUTER), step.like(0)
         unit, end, beside, member = step, self.end, zero, zero
         if setting().cuda:

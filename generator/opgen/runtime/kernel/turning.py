@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from llvmlite import ir
 
-from opgen.runtime.cpu.masked import masked_load
+from opgen.runtime.cpu.masked import masked_load, masked_store
 from opgen.runtime.kernel.arguments import Arguments, pointer
 from opgen.runtime.kernel.counting import least
 from opgen.runtime.kernel.flow import either
@@ -13,10 +13,11 @@ from opgen.runtime.kernel.positions import Position, Row
 from opgen.runtime.kernel.views import View
 from opgen.runtime.lanes.context import builder, setting
 from opgen.runtime.lanes.control import loop
-from opgen.runtime.lanes.convert import from_memory, memory_type
+from opgen.runtime.lanes.convert import from_memory, memory_type, to_memory
 from opgen.runtime.lanes.permutes import transposed
-from opgen.runtime.lanes.value import Lanes
-from opgen.runtime.lanes.vector import I32, Vector, counting, filled, shaped
+from opgen.runtime.lanes.ramps import lanes_below
+from opgen.runtime.lanes.value import Lanes, broadcast
+from opgen.runtime.lanes.vector import Vector, filled, select, shaped
 from opgen.runtime.tiling.key import Access, Form
 from opgen.runtime.tiling.turning import SQUARE
 
@@ -39,8 +40,11 @@ class Turned:
         view, pitch = View.of(arguments, name, access), arguments.word(f"{name}.pitch")
         return cls(arguments.key.form, view, copy, pitch, swept)
 
-    def fill(self, first: Row, width: Vector, depth: Vector) -> None:
-        """For a tile of so many elements along the last run, and rows along the one before it."""
+    def exchange(self, first: Row, width: Vector, depth: Vector) -> None:
+        """Fills the copy, or empties it into a view that is written.
+
+        The tile has `width` elements along the last run, and `depth` along the one before it.
+        """
         offsets, zero = self.view.offsets, width.like(0)
         outer = offsets.strides[: first.walk.rank]
         if self.swept is None:
@@ -51,7 +55,15 @@ class Turned:
             stride, along, across = outer[-1], width, self.swept
         origin = pointer(self.view.address, self.copy.type.pointee)
         start = sum((at * step for at, step in zip(first.coordinates, outer, strict=True)), zero)
-        turn(_at(origin, start), stride, along, across, self.copy, self.pitch)
+        if self.view.access.written:
+            turn(self.copy, self.pitch, across, along, _at(origin, start), stride, exact=True)
+        else:
+            turn(_at(origin, start), stride, along, across, self.copy, self.pitch)
+
+    def store(self, value: Lanes, row: Row) -> None:
+        lanes = row.walk.lanes
+        (numbers,) = to_memory(broadcast(value, lanes), self.view.access.dtype)
+        builder().store(numbers, _vector_at(self.copy, row.step * self.pitch, lanes), align=1)
 
     def load(self, row: Row, inner: Position | None = None) -> Lanes:
         if inner is None:
@@ -73,10 +85,11 @@ def turn(
     pitch: Vector,
     *,
     fills: bool = False,
+    exact: bool = False,
 ) -> None:
     """`target[c * pitch + r] = source[r * stride + c]`, and anything in the rest of a square.
 
-    If it `fills`, the last row is repeated up to the pitch.
+    If it `fills`, the last row is repeated up to the pitch. If `exact`, no more is written.
     """
     bits = filled(source.type.pointee, 1, 0).width
     side = min(SQUARE, setting().register_bits // bits)
@@ -87,15 +100,27 @@ def turn(
             return [Vector(builder().load(_vector_at(source, at, side), align=1)) for at in starts]
 
         def cut() -> list[Vector]:
-            live = counting(I32, side) < least(columns - left, side).to(I32).broadcast(side)
+            live = lanes_below(left, columns, side)
             starts = [least(top + each, rows - 1) * stride + left for each in range(side)]
             return [masked_load(_vector_at(source, at, side), live) for at in starts]
 
-        loaded = either((top + side <= rows) & (left + side <= columns), whole, cut)
-        for each, column in enumerate(transposed(loaded)):
-            builder().store(
-                column.value, _vector_at(target, (left + each) * pitch + top, side), align=1
-            )
+        inside = (top + side <= rows) & (left + side <= columns)
+        turned = transposed(either(inside, whole, cut))
+        places = [_vector_at(target, (left + each) * pitch + top, side) for each in range(side)]
+
+        def put() -> None:
+            for place, column in zip(places, turned, strict=True):
+                builder().store(column.value, place, align=1)
+
+        def put_cut() -> None:
+            live = lanes_below(top, rows, side)
+            for each, (place, column) in enumerate(zip(places, turned, strict=True)):
+                masked_store(place, column, select(left + each < columns, live, 0))
+
+        if exact:
+            either(inside, put, put_cut)
+        else:
+            put()
 
     def band(top: Vector) -> Sequence[Vector]:
         def step(left: Vector) -> Sequence[Vector]:

@@ -72,7 +72,8 @@ def _pointwise(problem: Problem, cpu: Cpu, walk: Walk, turned: list[Placed]) -> 
         bands = round_up(ceil_div(rows, deepest), cpu.cores if shared else 1)
         return Plan(patch, walk.lanes, depth=round_up(ceil_div(rows, bands), SQUARE))
     if crossing_run(problem) is not None:
-        return Plan({OUTER: walk}, round_up(CROSSING_TILE, walk.lanes))
+        spaced = all(p.is_spaced_along(run) for p, stride in problem.moving(OUTER) if stride != 1)
+        return Plan({OUTER: walk}, round_up(TILE // 4 if spaced else CROSSING_TILE, walk.lanes))
     if slower and run.size <= SHORT_ROW:
         narrow = problem.register_lanes(OUTER, cpu.vector_bytes)
         lanes = max(power_of_two(run.size), narrow)

@@ -21,6 +21,7 @@ from opgen.runtime.tiling.key import (
     Walk,
     flush_steps,
 )
+from opgen.runtime.tiling.nest import Writes
 from opgen.runtime.tiling.problem import Limit, Placed, Plan, Problem
 from opgen.runtime.tiling.record import Cut, Launch
 from opgen.runtime.tiling.runs import (
@@ -208,6 +209,7 @@ class Encoder:
             flat=loop is not None and self._is_flat(name, loop),
             panel=self._plan.panels.get(name),
             spacing=self._spacing(placed),
+            written=isinstance(placed.view, Writes),
             stream=self._plan.streams.get(name),
         )
 

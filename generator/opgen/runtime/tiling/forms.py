@@ -139,7 +139,8 @@ def _step(problem: Problem, vectors: Vectors, run: Run, loop: str | None) -> flo
 
     def accesses(placed: Placed) -> float:
         if vectors.shuffles and (across := turning_run(problem, placed, run)):
-            return turning_cost(across) + rereads
+            # Of two ways to turn, the one whose stores are adjacent can stream them.
+            return turning_cost(across) + rereads + isinstance(placed.view, Writes)
         return access_cost(placed, run, vectors) * (
             1 if isinstance(placed.view, Writes) else rereads
         )

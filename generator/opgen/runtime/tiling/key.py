@@ -140,6 +140,7 @@ class Access:
     panel: Panel | None = None
     spacing: int | None = None
     """The stride from lane to lane, if it is one of `SPACINGS`."""
+    written: bool = False
     stream: Stream | None = None
 
 

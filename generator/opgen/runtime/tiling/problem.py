@@ -6,7 +6,7 @@ from functools import cache
 
 from opgen.core.dtypes import DType, Kind, promote
 from opgen.runtime.tiling.key import OUTER, SPACINGS, Panel, Stream, Walk
-from opgen.runtime.tiling.nest import Nest, Reads, View
+from opgen.runtime.tiling.nest import Nest, View
 from opgen.runtime.tiling.record import Candidate
 from opgen.runtime.tiling.runs import Run, Runs, elements
 
@@ -69,9 +69,9 @@ class Placed:
 
     def is_spaced_along(self, run: Run) -> bool:
         """Whether the CPU finds a vector along the run in a few whole registers."""
-        read = self.in_memory and isinstance(self.view, Reads) and not self.gathers_along(run)
+        plain = self.in_memory and not self.gathers_along(run)
         linear = not any(run.strides[name] for name, _ in self.divided)
-        return read and linear and run.strides[self.view.name] in SPACINGS
+        return plain and linear and run.strides[self.view.name] in SPACINGS
 
     def stays_along(self, run: Run) -> bool:
         names = (self.view.name, *bound_names(self.view.name, self.bounds))

@@ -1,7 +1,7 @@
 """Which strided views a CPU tile transposes in registers before it starts, and that tile's size."""
 
 from opgen.core.dtypes import Kind
-from opgen.runtime.tiling.key import OUTER, SPACINGS, Form
+from opgen.runtime.tiling.key import OUTER, Form
 from opgen.runtime.tiling.nest import Reads
 from opgen.runtime.tiling.problem import Placed, Plan, Problem
 from opgen.runtime.tiling.runs import Run, round_up
@@ -16,10 +16,15 @@ _SHORTEST = 4
 def turning_run(problem: Problem, placed: Placed, along: Run) -> Run | None:
     """The run along which the view is adjacent, if a copy can make it so `along` another."""
     name, loop, outer = placed.view.name, placed.view.loop, problem.runs[OUTER]
-    plain = isinstance(placed.view, Reads) and placed.can_pack and not placed.bounds
+    # Beside sweeps, a copy for the stores costs more than it saves.
+    plain = (
+        (isinstance(placed.view, Reads) or not problem.inner)
+        and placed.can_pack
+        and not placed.bounds
+    )
     if not plain or placed.dtype.kind is Kind.COMPLEX or problem.nest.scatters:
         return None
-    if along.strides[name] in (0, 1, *SPACINGS):
+    if along.strides[name] in (0, 1) or placed.is_spaced_along(along):
         return None
     others = outer
     if problem.inner:
