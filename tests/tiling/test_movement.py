@@ -88,3 +88,11 @@ def test_a_streamed_result_is_whole_and_alone(monkeypatch, dtype, shape, gap, st
         ops.add(x, row, out=y)
         np.testing.assert_array_equal(memory, expected)
     assert {each.streams["y"] for each in plans} == {stream}
+
+
+def test_wide_columns_are_summed_in_narrow_bands():
+    x = numbers((1031, 2053), "float32")
+    first, _ = ops.SumOp.tiling(x, axis=0, device="cpu").launches
+    assert first.parts == 1031 // cpu.WIDE_BAND
+    np.testing.assert_array_equal(ops.sum(x, axis=0), x.sum(0))
+    np.testing.assert_array_equal(ops.argmax(x, axis=0), x.argmax(0))

@@ -29,6 +29,8 @@ KEPT_BYTES = 256 << 10
 PREFETCH_STEPS = 16
 BAND = 256
 """Columns that far apart are reduced so many rows at a time, while those pages are at hand."""
+WIDE_BAND = 32
+"""The same for rows so long that each is best read ahead along itself."""
 PATCH_BYTES = 1024
 """How far a pointwise tile reads along a transposed view: enough to be read ahead."""
 
@@ -97,7 +99,10 @@ def _with_sweeps(
     if turned:
         tile, parts = _turned_rows(problem, turned), 1
     elif jumping and problem.nest.is_one_pass:
-        parts = max(problem.longest // BAND, 1)
+        wide = distance.is_wide(problem)
+        parts = max(problem.longest // (WIDE_BAND if wide else BAND), 1)
+        walks[OUTER] = replace(walks[OUTER], brief=walks[OUTER].brief or wide)
+        jumping = [] if wide else jumping
 
     for loop in problem.inner:
         runs, walk = problem.runs[loop], walks[loop]
@@ -116,7 +121,7 @@ def _with_sweeps(
     return Plan(walks, round_up(tile, outer_lanes), parts=parts, phased=parts > 1)
 
 
-def blocks(problem: Problem, units: int, cpu: Cpu) -> int:
+def blocks(problem: Problem, units: int, cpu: Cpu, share: float = 1) -> int:
     def step(loop: str | None) -> int:
         return problem.cost(loop) + 2 * sum(p.view.loop == loop for p in problem.views.values())
 
@@ -127,7 +132,7 @@ def blocks(problem: Problem, units: int, cpu: Cpu) -> int:
         written = (s for placed, s in problem.moving(OUTER) if isinstance(placed.view, Writes))
         if next(written, 0) == 1:
             units = min(units, problem.runs[OUTER][0].size * problem.value_bytes // distance.FAR)
-    return max(1, min(cpu.cores, units, work // BLOCK_COST))
+    return max(1, min(cpu.cores, units, int(work * share) // BLOCK_COST))
 
 
 def _lanes(problem: Problem, loop: str, cpu: Cpu, packed: frozenset[str] = frozenset()) -> int:

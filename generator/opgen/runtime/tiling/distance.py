@@ -44,6 +44,11 @@ def is_brief(problem: Problem, loop: str) -> bool:
     return problem.runs[loop][-1].size * size < FAR and is_far(problem, problem.longest * size)
 
 
+def is_wide(problem: Problem) -> bool:
+    sizes = (placed.dtype.itemsize for placed, _ in problem.moving(OUTER) if placed.view.loop)
+    return problem.runs[OUTER][-1].size * max(sizes, default=0) >= 4 * AHEAD_BYTES
+
+
 def waits_for_rows(problem: Problem, loop: str, rows: int) -> bool:
     """Whether the first of several sweeps would only wait for so many, which then stay near."""
     row = elements(problem.runs[loop]) * problem.value_bytes

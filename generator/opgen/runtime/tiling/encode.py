@@ -87,7 +87,9 @@ class Encoder:
         total = prod(_tile_counts(outer)) * parts
         small = max(self._count, total) < NARROW_LIMIT
         if isinstance(device, Cpu):
-            blocks = cpu.blocks(problem, total, device) if parts == plan.parts else 1
+            # A launch that only combines parts does one step for each, and not a whole sweep.
+            share = 1 if parts == plan.parts else plan.parts / problem.longest
+            blocks = cpu.blocks(problem, total, device, share)
             wide = True
             self._panels(blocks)
         else:

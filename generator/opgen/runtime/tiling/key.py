@@ -95,7 +95,7 @@ class Walk:
     ahead: int = 0
     """How many steps early the CPU asks for memory that it would not foresee itself."""
     brief: bool = False
-    """Whether its runs are short, and far away. The CPU does not read ahead of masked accesses."""
+    """Whether it takes far memory in pieces too short for the CPU to read ahead of by itself."""
     overlaps: bool = False
     """Whether the sweeps after the first ask for the next row's memory."""
     packs: bool = False
