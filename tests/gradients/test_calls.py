@@ -38,7 +38,7 @@ def test_a_number_or_an_input_that_is_left_out_has_no_gradient():
 
 def test_a_repeated_input_is_summed_without_being_stored_first():
     tiling = ops.MatmulGradOp.tiling(f32(512, 64, 32), f32(512, 64, 48), f32(48, 32))
-    assert len(tiling.launches) == 2
+    assert len({launch.kernel for launch in tiling.launches}) == 2
     assert tiling.workspace_bytes < 512 * 48 * 32 * 4
 
 

@@ -45,12 +45,14 @@ def test_softmax_of_a_constant_is_one_kernel_with_no_memory(b, target):
 
 
 def test_softmax_of_an_input_is_one_kernel_for_every_batch_size(program, target):
-    run, device, keys = program.compile(), "cpu" if target == "cpu" else "cuda", set()
-    for batch in (1, 2, 7, 64, 1000, 100_000):
+    run, device, keys = program.compile(), "cpu" if target == "cpu" else "cuda", []
+    for batch in (1, 2, 7, 64, 1000, 8192, 100_000, 10**7):
         tiling = run.tiling(TensorType((batch, 128), "f32"), device=device)
         assert (len(tiling.launches), tiling.workspace_bytes) == (1, 0)
-        keys.add(tiling.launches[0].key)
-    assert len(keys) == 1
+        keys.append(tiling.launches[0].key)
+    # The CPU has another for data beyond its caches, which reads ahead and stores past them.
+    near, far = (keys[:6], keys[6:]) if target == "cpu" else (keys, keys)
+    assert len(set(near)) == len(set(far)) == 1
     for batch in (0, 1, 7):
         x = np.random.default_rng(batch).normal(0, 3, (batch, 128)).astype(np.float32)
         np.testing.assert_allclose(run(x), scipy.special.softmax(x.astype(float), -1), 3e-6)

@@ -13,22 +13,31 @@ from opgen.runtime.kernel.flow import either
 from opgen.runtime.lanes.context import builder, call
 from opgen.runtime.lanes.control import loop
 from opgen.runtime.lanes.vector import I8, I32, I64, Vector, select, shaped
-from opgen.runtime.tiling.distance import RING_BYTES
 from opgen.runtime.tiling.workspace import CACHE_LINE
 
 _LINE = shaped(I64, CACHE_LINE // 8)
+_RING_BYTES = 4096
 _LAG, _BATCH = 1024, 1024
 """Bytes leave the ring so far behind, since fresh ones cannot be loaded without a wait."""
 
 
 @dataclass(frozen=True, eq=False)
 class Ring:
-    """Holds the bytes from `begin` to `end`, each at its address modulo `RING_BYTES`.
+    """Holds the bytes from `begin` to `end`, each at its address modulo `_RING_BYTES`.
 
-    Those two words come first. Then there is room for a vector to overhang the ring on each side.
+    There is room for a vector to overhang the ring on each side.
     """
 
     start: Vector
+    begin: ir.Value
+    end: ir.Value
+
+    @classmethod
+    def of(cls, view: str) -> "Ring":
+        """The view's stores and the loop that drains them find the same one."""
+        room = _on_stack(f"ring.{view}", ir.ArrayType(_LINE, 3 * _RING_BYTES // CACHE_LINE))
+        start = Vector(builder().ptrtoint(room, I64))
+        return cls(start, _on_stack(f"begin.{view}", I64), _on_stack(f"end.{view}", I64))
 
     def clear(self) -> None:
         self._set(self.start.like(0), self.start.like(0))
@@ -47,7 +56,7 @@ class Ring:
             slot = self._slot(address)
             _store(slot, numbers)
             with emit.if_then((slot + whole > self._slot(slot.like(-1))).value, likely=False):
-                _store(slot - RING_BYTES, numbers)
+                _store(slot - _RING_BYTES, numbers)
             start, stop = select(address.equals(end), begin, address), address + size
             self._set(start, stop)
             with emit.if_then((start + (_LAG + _BATCH) <= stop).value):
@@ -80,14 +89,14 @@ class Ring:
         return [at + 1]
 
     def _slot(self, address: Vector) -> Vector:
-        return self.start + RING_BYTES + (address & (RING_BYTES - 1))
+        return self.start + _RING_BYTES + (address & (_RING_BYTES - 1))
 
     def _get(self) -> tuple[Vector, Vector]:
-        return _load(self.start, I64), _load(self.start + 8, I64)
+        return Vector(builder().load(self.begin)), Vector(builder().load(self.end))
 
     def _set(self, begin: Vector, end: Vector) -> None:
-        _store(self.start, begin)
-        _store(self.start + 8, end)
+        builder().store(begin.value, self.begin)
+        builder().store(end.value, self.end)
 
 
 def stream(address: Vector, numbers: Vector) -> None:
@@ -99,6 +108,13 @@ def finish() -> None:
     """On x86, other threads may not see such stores until this."""
     if builder().module.triple.startswith("x86"):
         call("llvm.x86.sse.sfence", ir.VoidType(), [])
+
+
+def _on_stack(name: str, type_: ir.Type) -> ir.Value:
+    emit = builder()
+    found = (each for each in emit.function.entry_basic_block.instructions if each.name == name)
+    with emit.goto_entry_block():
+        return next(found, None) or emit.alloca(type_, name=name)
 
 
 def _bytes(numbers: Vector) -> int:

@@ -141,9 +141,7 @@ class Tiles:
             tables=tuple(Table.of(arguments, n, e) for n, e in views if key.is_tabled(e)),
             panels=tuple(PackedPanel.of(arguments, n, e) for n, e in views if e.panel in _PACKED),
             turned=tuple(Turned.of(arguments, n, e) for n, e in views if e.panel is Panel.TURNED),
-            rings=tuple(
-                streaming.Ring(arguments.scratch(n)) for n, e in views if e.stream is Stream.RING
-            ),
+            rings=tuple(streaming.Ring.of(n) for n, e in views if e.stream is Stream.RING),
         )
 
     def bounds(self) -> tuple[Vector, Vector, int | None]:

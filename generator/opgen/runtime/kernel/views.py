@@ -67,7 +67,7 @@ class View:
         )
         bounds = tuple(Bound.of(arguments, each) for each in bound_names(name, access.bounds))
         offsets = Linear.of(arguments, name, access)
-        ring = Ring(arguments.scratch(name)) if access.stream is Stream.RING else None
+        ring = Ring.of(name) if access.stream is Stream.RING else None
         return cls(access, address, offsets, gathered, bounds, number, ring)
 
     def load(self, rows: Any, *subscripts: Any, fill: Lanes | None = None) -> Any:

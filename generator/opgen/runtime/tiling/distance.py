@@ -15,7 +15,6 @@ STREAMED_BYTES = 20 << 20
 """A result this large would not be in the caches when it is next read."""
 STRETCH_BYTES = 64 << 10
 """The ends of a stretch of stores are stored in the usual way, and must be rare."""
-RING_BYTES = 4096
 AHEAD_BYTES = 2048
 PREFETCHER_REACH = 32 << 10
 """Blocks' copies are this far apart. Nearer, a core would run on and take its neighbour's."""

@@ -5,7 +5,7 @@ from math import prod
 from opgen.core.dtypes import DType, promote
 from opgen.runtime.tiling import cpu, cuda
 from opgen.runtime.tiling.device import Cpu, Device
-from opgen.runtime.tiling.distance import PREFETCHER_REACH, RING_BYTES
+from opgen.runtime.tiling.distance import PREFETCHER_REACH
 from opgen.runtime.tiling.forms import crossing_run
 from opgen.runtime.tiling.key import (
     OUTER,
@@ -17,7 +17,6 @@ from opgen.runtime.tiling.key import (
     Layout,
     Panel,
     Scalar,
-    Stream,
     Walk,
     flush_steps,
 )
@@ -277,7 +276,7 @@ class Encoder:
     def _panels(self, blocks: int) -> None:
         """Each block of the CPU packs its own, at a cache line of the workspace."""
         problem = self._problem
-        sizes = {n: 3 * RING_BYTES for n, s in self._plan.streams.items() if s is Stream.RING}
+        sizes = {}
         for name, panel in self._plan.panels.items():
             placed = problem.views[name]
             if panel is Panel.TURNED:
