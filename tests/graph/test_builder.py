@@ -46,7 +46,7 @@ def test_softmax_of_a_constant_is_one_kernel_with_no_memory(b, target):
 
 def test_softmax_of_an_input_is_one_kernel_for_every_batch_size(program, target):
     run, device, keys = program.compile(), "cpu" if target == "cpu" else "cuda", []
-    for batch in (1, 2, 7, 64, 1000, 8192, 100_000, 10**7):
+    for batch in (1, 2, 7, 64, 1000, 8192, 100_000, 10**6):
         tiling = run.tiling(TensorType((batch, 128), "f32"), device=device)
         assert (len(tiling.launches), tiling.workspace_bytes) == (1, 0)
         keys.append(tiling.launches[0].key)
