@@ -48,6 +48,7 @@ SPECIAL = {
     "embedding": {"ids": IDS},
     "full": {"shape": (2, 3), "value": 1.5, "device": torch.device("cpu")},
     "group_norm": {"num_groups": 2},
+    "imag": {"x": Data((2, 3), dtype="complex128")},
     "kl_div": {"target": POSITIVE},
     "max": {"axis": 1},
     "max_pool2d": {"kernel_size": 3, "stride": 2, "padding": 1},
@@ -118,7 +119,8 @@ def draw(data, rng, imaginary):
         return data
     if data.dtype == "bool":
         return torch.tensor(rng.random(data.shape) < 0.5)
-    if "float" not in data.dtype:
+    imaginary |= "complex" in data.dtype
+    if "int" in data.dtype:
         return torch.tensor(rng.uniform(data.low, data.high, data.shape).astype(data.dtype))
     values = rng.uniform(data.low, data.high, data.shape)
     values = values + 1j * rng.random(data.shape) if imaginary else values
