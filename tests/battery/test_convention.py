@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from opgen import DTypeError, ShapeError
+from opgen.differentiate import gradient_of
 from opgen.testing.convention import interpret
 
 X = np.arange(24, dtype=np.float32).reshape(2, 3, 4)
@@ -79,3 +80,10 @@ def test_a_list_of_integers_stays_integer_where_the_op_takes_no_i64(checked):
     op = checked("op f<T: i32 | f32>(x: T[N]) -> (y: T[N]) { y = x }")
     assert interpret(op, [1, 2]).dtype == np.int32
     assert interpret(op, [1.0, 2.0]).dtype == np.float32
+
+
+def test_a_gradient_does_not_drift_over_its_repeats(checked):
+    op = checked("op f(x: f64[...], w: f64[...]) -> (y: f64[...]) { y = x * w }")
+    tenths = np.full(100_000, 0.1)
+    _, got = interpret(gradient_of(op), np.ones_like(tenths), tenths, np.array(1.0))
+    assert_allclose(got, 10_000, rtol=1e-15)

@@ -109,10 +109,12 @@ class Bound:
         if y.name not in self.origins:
             return np.zeros(0, flat.dtype)
         shape, origins = self.origins[y.name]
-        total = np.zeros(math.prod(shape), flat.dtype)
+        if not flat.size:
+            return np.zeros(shape, flat.dtype)
+        # Each element's repeats go in a row, which NumPy adds pairwise. One by one, they drift.
+        repeats = flat.ravel()[np.argsort(origins.ravel(), kind="stable")].reshape(*shape, -1)
         with np.errstate(all="ignore"):
-            np.add.at(total, origins.ravel(), flat.ravel())
-        return total.reshape(shape)
+            return np.asarray(repeats.sum(-1, initial=0))
 
 
 def bind(op: Op, arguments: Mapping[str, Any]) -> Bound:
